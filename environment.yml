@@ -1,0 +1,29 @@
+name: mrc_lab
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch
+  - transformers
+  - accelerate
+  - safetensors
+  - datasets
+  - nltk
+  - spacy
+  - spacy-model-en_core_web_md
+  - numpy
+  - pandas
+  - jinja2
+  - pooch
+  - tqdm
+  - matplotlib-base
+  - seaborn-base
+  - ipywidgets
+  - jupyterlab
+  - pytest
+  - nbval
+  - hypothesis
+  - ruff
+  - mypy
+  - pip
+  - setuptools

@@ -1,0 +1,45 @@
+"""A passage as escaped HTML, with its gold answers, inserted text and prediction marked."""
+
+from collections.abc import Sequence
+from html import escape
+from itertools import pairwise
+
+Span = tuple[int, int]
+
+# Each mark has a shape as well as a colour, and the tints are translucent so that dark themes work.
+STYLES = {
+    "inserted text": "background:rgba(230,159,0,.3);font-style:italic;",
+    "gold answer": "text-decoration:underline #0072b2 3px;text-underline-offset:3px;",
+    "prediction": "font-weight:bold;outline:2px solid #cc79a7;",
+}
+
+
+def passage_html(
+    question: str,
+    context: str,
+    *,
+    gold: Sequence[Span] = (),
+    inserted: Span | None = None,
+    predicted: Span | None = None,
+    caption: str = "",
+) -> str:
+    marks = [("gold answer", span) for span in gold]
+    marks += [(kind, span) for kind, span in [("inserted text", inserted), ("prediction", predicted)] if span]
+    cuts = sorted({0, len(context), *(edge for _, span in marks for edge in span)})
+    pieces = [
+        _styled(context[start:end], {kind for kind, (low, high) in marks if low <= start and end <= high})
+        for start, end in pairwise(cuts)
+    ]
+    legend = [_styled(kind, {kind}) for kind in STYLES if kind in dict(marks)]
+    footer = " &nbsp; ".join([*legend, escape(caption)])
+    # The classes stop Jupyter's MathJax from reading "$...$" in a passage as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" style="line-height:1.7;max-width:52em;margin:.6em 0">'
+        f"<div><b>{escape(question)}</b></div><div>{''.join(pieces)}</div>"
+        f'<div style="font-size:85%;margin-top:.3em">{footer}</div></div>'
+    )
+
+
+def _styled(text: str, kinds: set[str]) -> str:
+    style = "".join(STYLES[kind] for kind in STYLES if kind in kinds)
+    return f'<span style="{style}">{escape(text)}</span>' if style else escape(text)

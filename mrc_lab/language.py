@@ -1,0 +1,119 @@
+"""Sentences, common words, WordNet and spaCy."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from .examples import Example
+from .highlight import Span
+
+WORD = re.compile(r"\w+")
+SENTENCE_END = re.compile(r"""[.!?]["'”’)\]]*\s+|[。！？।؟]+\s*|\n\s*\n\s*""")
+ABBREVIATION = re.compile(r"\b([A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Rev|No|ca?|vs?|e\.g|i\.e|al)$")
+
+FUNCTION_WORDS = frozenset(
+    WORD.findall(
+        """a an the of in on at to for from by with as into about over after before during between than and
+        or but not no if that this these those it its he she they his her their is are was were be been being
+        do does did has have had can could will would may might what which who whom whose when where why how
+        many much s"""
+    )
+)
+
+
+def sentence_starts(text: str) -> list[int]:
+    """Where each sentence starts, and last the text's length. A rule, so that it needs no model."""
+    starts = [
+        end.end()
+        for end in SENTENCE_END.finditer(text)
+        if not text[end.end() : end.end() + 1].islower()
+        and not (end[0][0] == "." and ABBREVIATION.search(text, max(end.start() - 4, 0), end.start()))
+    ]
+    return sorted({0, *starts, len(text)})
+
+
+def sentences_around(text: str, start: int, end: int) -> Span:
+    """The shortest run of whole sentences that holds `text[start:end]`."""
+    starts = sentence_starts(text)
+    return starts[bisect_right(starts, start) - 1], starts[bisect_left(starts, end)]
+
+
+def answer_sentence(example: Example) -> Span:
+    """The sentence that holds the first gold answer."""
+    return sentences_around(example.context, example.answers[0].start, example.answers[0].end)
+
+
+def boundaries(example: Example) -> list[int]:
+    """Where text may go: before or after any sentence, but never inside a gold answer."""
+    return [position for position in sentence_starts(example.context) if example.can_insert_at(position)]
+
+
+def content_words(text: str) -> list[str]:
+    return list(dict.fromkeys(word for word in WORD.findall(text) if word.lower() not in FUNCTION_WORDS))
+
+
+@cache
+def wordnet() -> Any:
+    """NLTK's WordNet, downloaded (10 MB) on first use."""
+    import nltk
+    from nltk.corpus import wordnet as corpus
+
+    try:
+        corpus.ensure_loaded()
+    except LookupError:
+        if not nltk.download("wordnet", quiet=True):  # it reports failure by its result alone
+            raise OSError(
+                "WordNet is missing and could not be downloaded: run `python -m nltk.downloader wordnet` "
+                "on a machine with a network, and point NLTK_DATA at a copy of its nltk_data folder."
+            ) from None
+    return corpus
+
+
+@cache
+def related_words(word: str) -> dict[str, list[str]]:
+    """A word's one-word synonyms, antonyms, hypernyms and hyponyms, commonest sense first."""
+    senses = wordnet().synsets(word.lower())
+
+    def names(lemmas: Iterable[Any]) -> list[str]:
+        found = dict.fromkeys(lemma.name() for lemma in lemmas)
+        return [name for name in found if name.isalpha() and name.lower() != word.lower()]
+
+    # NLTK keeps relations in sets, whose order changes from one process to the next.
+    return {
+        "synonym": names(lemma for sense in senses for lemma in sense.lemmas()),
+        "antonym": names(other for s in senses for lemma in s.lemmas() for other in sorted(lemma.antonyms())),
+        "hypernym": names(
+            lemma for s in senses for other in sorted(s.hypernyms()) for lemma in other.lemmas()
+        ),
+        "hyponym": names(lemma for s in senses for other in sorted(s.hyponyms()) for lemma in other.lemmas()),
+    }
+
+
+@cache
+def common_words() -> list[str]:
+    """The 1,000 commonest words of English, by their counts in WordNet's definitions and usage examples.
+
+    A fixed source, so that one example's attack does not depend on which others are attacked with it.
+    """
+    counts: Counter[str] = Counter()
+    for part in ("noun", "verb", "adj", "adv"):
+        with wordnet().open(f"data.{part}") as stream:
+            glosses = " ".join(line.partition("|")[2] for line in stream.read().splitlines())
+        counts.update(re.findall(r"\b[a-z]{2,}\b", glosses))
+    return [word for word, _ in counts.most_common(1000)]
+
+
+@cache
+def spacy_model() -> Any:
+    """spaCy's medium English model: tags, parses, entities and word vectors."""
+    import spacy
+
+    try:
+        return spacy.load("en_core_web_md")
+    except OSError:
+        raise OSError(
+            "spaCy's English model is missing: run `python -m spacy download en_core_web_md`."
+        ) from None

@@ -1,0 +1,111 @@
+"""SQuAD v1.1's exact match and F1, the two ways to score an attacked set, and bootstrap intervals."""
+
+import re
+import string
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+from .examples import Example, Prediction, require_answers, require_unique_ids
+
+Aggregate = Literal["mean", "worst"]
+
+WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
+ARTICLES = re.compile(r"\b(a|an|the)\b")
+
+
+def answer_words(text: str) -> list[str]:
+    """The words that SQuAD compares: lower case, without ASCII punctuation and English articles."""
+    return ARTICLES.sub(" ", text.lower().translate(WITHOUT_PUNCTUATION)).split()
+
+
+def exact_match(text: str, example: Example) -> float:
+    """1 if `text` has the same words as any gold answer, else 0."""
+    return float(any(answer_words(text) == answer_words(gold.text) for gold in example.answers))
+
+
+def f1(text: str, example: Example) -> float:
+    """Word overlap, from 0 to 1, with the gold answer that suits `text` best."""
+    predicted = Counter(answer_words(text))
+    golds = [Counter(answer_words(gold.text)) for gold in example.answers]
+    return max(2 * (predicted & gold).total() / max(predicted.total() + gold.total(), 1) for gold in golds)
+
+
+@dataclass(frozen=True)
+class Score:
+    """EM and F1 in percent over `n` rows. `rows` maps each question to the (EM, F1) pairs that counted."""
+
+    em: float
+    f1: float
+    n: int
+    rows: dict[str, list[tuple[float, float]]] = field(repr=False)
+
+    def f1_interval(self, *, seed: int = 0) -> tuple[float, float]:
+        """A 95% bootstrap interval for F1, resampling questions."""
+        totals = [100 * sum(row_f1 for _, row_f1 in rows) for rows in self.rows.values()]
+        return bootstrap_interval(totals, [len(rows) for rows in self.rows.values()], seed=seed)
+
+
+def score(
+    examples: Sequence[Example],
+    predictions: Iterable[Prediction] | Mapping[str, str],
+    *,
+    aggregate: Aggregate = "mean",
+) -> Score:
+    """Score predictions, or an `{id: text}` mapping. A missing prediction scores 0.
+
+    "mean" averages over all rows. "worst" keeps, for each question, its attacked row with the lowest F1,
+    or its clean row if it has no attacked one.
+    """
+    if aggregate not in ("mean", "worst"):
+        raise ValueError(f"aggregate is 'mean' or 'worst', not {aggregate!r}.")
+    if not examples:
+        raise ValueError("There are no examples to score.")
+    require_answers(examples, "scoring")
+    require_unique_ids(examples)
+    texts = predictions if isinstance(predictions, Mapping) else {p.id: p.text for p in predictions}
+    if missing := [example.id for example in examples if example.id not in texts]:
+        warnings.warn(f"{len(missing)} examples, such as {missing[0]!r}, have no prediction.", stacklevel=2)
+
+    groups: dict[str, list[Example]] = defaultdict(list)
+    for example in examples:
+        groups[example.question_id].append(example)
+
+    def marks(example: Example) -> tuple[float, float]:
+        text = texts.get(example.id)
+        return (0.0, 0.0) if text is None else (exact_match(text, example), f1(text, example))
+
+    def counted(group: list[Example]) -> list[tuple[float, float]]:
+        if aggregate == "mean":
+            return [marks(example) for example in group]
+        attacked = [example for example in group if example.is_attacked]
+        return [min(map(marks, attacked or group), key=lambda pair: pair[1])]
+
+    rows = {question_id: counted(group) for question_id, group in groups.items()}
+    ems, f1s = zip(*(pair for pairs in rows.values() for pair in pairs), strict=True)
+    return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), rows)
+
+
+def bootstrap_interval(
+    totals: Sequence[float], counts: Sequence[float] | None = None, *, seed: int = 0, resamples: int = 2000
+) -> tuple[float, float]:
+    """A 95% percentile interval for sum(totals) / sum(counts), with one entry for each question."""
+    import numpy as np
+
+    top = np.asarray(totals, dtype=float)
+    bottom = np.ones_like(top) if counts is None else np.asarray(counts, dtype=float)
+    rng = np.random.default_rng(seed)
+    draws = (rng.integers(len(top), size=len(top)) for _ in range(resamples))
+    low, high = np.percentile([top[draw].sum() / bottom[draw].sum() for draw in draws], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def rate_interval(successes: int, n: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a rate, in percent. Unlike the bootstrap's, it has width at 0 and at n."""
+    z = 1.959964
+    centre = (successes + z**2 / 2) / (n + z**2)
+    half = z * (successes * (n - successes) / n + z**2 / 4) ** 0.5 / (n + z**2)
+    return 100 * max(centre - half, 0), 100 * min(centre + half, 1)

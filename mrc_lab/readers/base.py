@@ -1,0 +1,191 @@
+"""The Reader base class: text with optional soft slots in, span probabilities out (Liu et al., eq. 2)."""
+
+import hashlib
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import torch
+from safetensors.torch import load_model, save_model
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from .. import storage
+from ..examples import Example, Prediction
+from .batch import Batch, Encoded, StartEnd, Tokens, cut_windows, group_by_length, join_windows
+from .spans import best_spans, gold_masks, span_log_prob
+
+CONFIG_FILE = "reader.json"
+LIMITS = ("window_tokens", "window_overlap", "max_question_tokens", "max_answer_tokens")
+
+
+class EmbeddingTable(NamedTuple):
+    """Row i of `vectors` embeds the token spelt `spellings[i]`.
+
+    A spelling starts with a space if the token starts a word (" bridge"), has none if it continues one
+    ("s"), and is empty if an attack must not write the token (padding, unknown).
+    """
+
+    spellings: Sequence[str]
+    vectors: Tensor
+
+
+class Reader(nn.Module, ABC):
+    """An extractive reader. A subclass writes `tokenize`, `embedding_table` and `forward`.
+
+    It passes its constructor's arguments on to this one as keywords, and is rebuilt from them on loading.
+    """
+
+    architectures: ClassVar[dict[str, type["Reader"]]] = {}
+
+    window_tokens = 384  # question and passage together
+    window_overlap = 128
+    max_question_tokens = 64
+    max_answer_tokens = 30
+    learning_rate = 2e-3
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        Reader.architectures[cls.__name__] = cls
+
+    @abstractmethod
+    def tokenize(self, text: str) -> Tokens:
+        """The text's token ids and their character offsets."""
+
+    @abstractmethod
+    def embedding_table(self) -> EmbeddingTable:
+        """Every token's spelling and input vector."""
+
+    @abstractmethod
+    def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Start and end logits, each shaped like `batch.passage`. Give `soft` to `batch.fill_slots`."""
+
+    def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
+        trainable = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return torch.optim.AdamW(trainable, lr=learning_rate, fused=True)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def batch_tokens(self) -> int:
+        """Tokens in one pass. A CPU gains nothing from more, and is slowed by their memory."""
+        return 1536 if self.device.type == "cpu" else 16384
+
+    def encode(self, example: Example) -> Encoded:
+        question = self._trimmed_tokens(example.question.strip())
+        passage = self._trimmed_tokens(example.context)
+        if not question.ids or all(start == end for start, end in passage.offsets):
+            raise ValueError(f"The reader finds no tokens in the question or passage of {example.id!r}.")
+        limit = min(self.max_question_tokens, self.window_tokens // 2)
+        if len(question.ids) > limit:
+            warnings.warn(f"The question of {example.question_id!r} is cut to {limit} tokens.", stacklevel=1)
+            question = Tokens(question.ids[:limit], question.offsets[:limit])
+        return Encoded(example, question, passage)
+
+    def _trimmed_tokens(self, text: str) -> Tokens:
+        """Some tokenizers count the space before a word as part of it."""
+        ids, offsets = self.tokenize(text)
+        return Tokens(ids, [(end - len(text[start:end].lstrip()), end) for start, end in offsets])
+
+    def log_probs(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> StartEnd:
+        """Start and end log-probabilities over each whole passage: (examples, tokens) each.
+
+        `soft` is (examples, slots, candidates): each slot's weights over its example's candidates.
+        """
+        windows = [
+            window
+            for owner, source in enumerate(encoded)
+            for window in cut_windows(source, owner, size=self.window_tokens, overlap=self.window_overlap)
+        ]
+        logits = {}
+        for group in group_by_length([len(window) for window in windows], self.batch_tokens):
+            start, end = self(Batch([windows[i] for i in group], self.device), soft)
+            logits.update(zip(group, zip(start, end, strict=True), strict=True))
+        starts, ends = zip(*(logits[i] for i in range(len(windows))), strict=True)
+        return StartEnd(join_windows(windows, starts), join_windows(windows, ends))
+
+    def loss(self, encoded: Sequence[Encoded]) -> Tensor:
+        """Each example's cross-entropy, with the probability of several gold answers summed."""
+        spans = self.log_probs(encoded)
+        return -span_log_prob(spans, gold_masks(encoded, spans.start))
+
+    def decode(self, encoded: Sequence[Encoded], spans: StartEnd, *, k: int = 1) -> list[list[Prediction]]:
+        return [
+            best_spans(source, start, end, k=k, longest=self.max_answer_tokens)
+            for source, start, end in zip(encoded, *spans, strict=True)
+        ]
+
+    def top_spans(
+        self, examples: Sequence[Example], *, k: int = 5, progress: bool = False
+    ) -> list[list[Prediction]]:
+        """Each example's `k` likeliest spans, best first."""
+        found: dict[int, list[Prediction]] = {}
+        sizes = [len(example.question) + len(example.context) for example in examples]
+        bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not progress)
+        with self.evaluating(), torch.no_grad(), bar:
+            # Enough text at once that `log_probs` finds windows of like length to put together.
+            for group in group_by_length(sizes, 32 * self.batch_tokens):
+                encoded = [self.encode(examples[i]) for i in group]
+                found.update(zip(group, self.decode(encoded, self.log_probs(encoded), k=k), strict=True))
+                bar.update(len(group))
+        return [found[i] for i in range(len(examples))]
+
+    def predict(self, examples: Sequence[Example], *, progress: bool = False) -> list[Prediction]:
+        """Each example's likeliest span. There always is one: a reader never abstains."""
+        return [spans[0] for spans in self.top_spans(examples, k=1, progress=progress)]
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Switch dropout off for a while, and leave every module in the mode it had."""
+        modes = [(module, module.training) for module in self.modules()]
+        self.eval()
+        try:
+            yield
+        finally:
+            for module, mode in modes:
+                module.training = mode
+
+    def fingerprint(self) -> str:
+        """A short digest of the weights and settings."""
+        digest = hashlib.sha256(storage.fingerprint(self._config()).encode())
+        for _, tensor in sorted(self.state_dict().items()):
+            digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+        return digest.hexdigest()[:16]
+
+    def _config(self) -> dict[str, Any]:
+        limits = {name: getattr(self, name) for name in LIMITS}
+        return {"architecture": type(self).__name__, "settings": self.settings, "limits": limits}
+
+    def save(self, folder: storage.PathLike, *, overwrite: bool = False) -> None:
+        """Write a folder that `lab.load_reader` opens: safetensors and JSON, and no code."""
+        with storage.atomic(folder, overwrite=overwrite, marker=CONFIG_FILE) as scratch:
+            storage.write_record(scratch / CONFIG_FILE, "reader", self._config())
+            self.save_weights(scratch)
+
+    def save_weights(self, folder: Path) -> None:
+        save_model(self, str(folder / "model.safetensors"))
+
+    @classmethod
+    def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:
+        reader = cls(**settings)
+        load_model(reader, folder / "model.safetensors")
+        return reader
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    """The named device; by default CUDA if there is one, else the CPU."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"The device {name!r} is not available here. Try 'cpu'.") from error
+    return device

@@ -1,0 +1,166 @@
+"""Any extractive Hugging Face model with a fast tokenizer, as a Reader."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from .base import EmbeddingTable, Reader
+from .batch import Batch, Tokens, padded
+
+
+class HuggingFaceReader(Reader):
+    learning_rate = 3e-5
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__()
+        if not getattr(tokenizer, "is_fast", False):
+            raise ValueError("This tokenizer gives no character offsets: use a fast one (a tokenizer.json).")
+        arguments = inspect.signature(model.forward).parameters
+        if "start_positions" not in arguments:
+            raise ValueError(
+                f"{type(model).__name__} has no span head: load it with AutoModelForQuestionAnswering."
+            )
+        self.model, self.tokenizer = model, tokenizer
+        self.training = model.training
+        self.uses_types = "token_type_ids" in arguments and "token_type_ids" in tokenizer.model_input_names
+        # A probe shows where this tokenizer puts its special tokens around a question and a passage.
+        probe = tokenizer("a", "a", return_token_type_ids=True)
+        self.template = list(zip(probe.sequence_ids(), probe.input_ids, probe.token_type_ids, strict=True))
+        positions = getattr(model.config, "max_position_embeddings", -1)  # RoBERTa reserves two of them
+        longest = min(384, tokenizer.model_max_length, positions - 2 if positions > 0 else 384)
+        self.window_tokens = longest - tokenizer.num_special_tokens_to_add(pair=True)
+
+    @classmethod
+    def from_pretrained(cls, name: str, *, new_head: bool = False) -> Self:
+        from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+
+        try:
+            with quiet_transformers():
+                model, report = AutoModelForQuestionAnswering.from_pretrained(
+                    name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+                )
+                tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise OSError(
+                f"Could not load the reader {name!r}: check that it is a folder or a Hugging Face model for "
+                f"question answering, and that the network is up. ({str(error).strip().splitlines()[0]})"
+            ) from error
+        if report["missing_keys"] and not new_head:
+            raise ValueError(
+                f"{name!r} has no trained span head: choose a model fine-tuned for extractive question "
+                "answering, or give it a head with `lab.new_reader` (`train --new`) and train that."
+            )
+        if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one silently
+            raise ValueError(f"{name!r} has no tokenizer: save one there with `tokenizer.save_pretrained`.")
+        return cls(model, tokenizer)
+
+    def tokenize(self, text: str) -> Tokens:
+        tokens = self.tokenizer(
+            text,
+            add_special_tokens=False,
+            split_special_tokens=True,  # "[SEP]" in a passage is text
+            return_offsets_mapping=True,
+            verbose=False,
+        )
+        return Tokens(tokens["input_ids"], tokens["offset_mapping"])
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        # Decoding each token after a known word shows whether it starts a word, under any subword scheme.
+        anchor, special = self.tokenize("a").ids, set(self.tokenizer.all_special_ids)
+        backend = self.tokenizer.backend_tokenizer
+        skip = len(backend.decode(anchor, skip_special_tokens=False))
+        pairs = [[*anchor, i] for i in range(len(self.tokenizer))]
+        decoded = [text[skip:] for text in backend.decode_batch(pairs, skip_special_tokens=False)]
+        return [
+            text
+            if i not in special and text.strip() and text.isprintable() and not reserved(text.strip())
+            else ""
+            for i, text in enumerate(decoded)
+        ]
+
+    def embedding_table(self) -> EmbeddingTable:
+        vectors = self.model.get_input_embeddings().weight
+        rows = min(len(vectors), len(self.spellings))
+        return EmbeddingTable(self.spellings[:rows], vectors[:rows])
+
+    def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        embed = self.model.get_input_embeddings()
+        passages = embed(batch.passage)
+        if soft is not None:
+            passages = batch.fill_slots(passages, embed(batch.candidates), soft)
+
+        rows, types, firsts = [], [], []
+        for window, passage in zip(batch.windows, passages, strict=True):
+            before, after, row_types = self._frame(window.source.question.ids, len(window.tokens))
+            frame = embed(torch.tensor(before + after, device=batch.device))
+            rows.append(
+                torch.cat([frame[: len(before)], passage[: len(window.tokens)], frame[len(before) :]])
+            )
+            types.append(row_types)
+            firsts.append([len(before)])
+        type_ids, mask = padded(types, batch.device)
+        embedded = pad_sequence(rows, batch_first=True)  # (windows, tokens, d)
+
+        inputs = {"inputs_embeds": embedded, "attention_mask": mask.long()}
+        if self.uses_types:
+            inputs["token_type_ids"] = type_ids
+        if self.model.config.is_encoder_decoder:  # the decoder reads the same text, one token late
+            opening = embed(torch.full_like(type_ids[:, :1], self.model.config.decoder_start_token_id))
+            inputs["decoder_inputs_embeds"] = torch.cat([opening, embedded[:, :-1]], dim=1)
+        output = self.model(**inputs)
+
+        index = torch.tensor(firsts) + torch.arange(batch.passage.shape[1])
+        index = index.clamp(max=embedded.shape[1] - 1).to(batch.device)
+        return output.start_logits.gather(1, index), output.end_logits.gather(1, index)
+
+    def _frame(self, question: list[int], passage_length: int) -> tuple[list[int], list[int], list[int]]:
+        """The ids before the passage, the ids after it, and the type of every token."""
+        sides: tuple[list[int], list[int]] = ([], [])
+        types: list[int] = []
+        seen: set[int] = set()
+        for part, token, token_type in self.template:
+            if part in seen:
+                continue
+            if part is not None:
+                seen.add(part)
+            ids = [token] if part is None else question if part == 0 else []
+            sides[1 in seen].extend(ids)
+            types += [token_type] * (passage_length if part == 1 else len(ids))
+        return *sides, types
+
+    def save_weights(self, folder: Path) -> None:
+        with quiet_transformers():
+            self.model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    @classmethod
+    def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:
+        return cls.from_pretrained(str(folder))
+
+
+def reserved(spelling: str) -> bool:
+    """Part of a character's bytes, or one of BERT's spare rows: neither can be written as text."""
+    return "\ufffd" in spelling or spelling.startswith("[unused")
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Hide the bars and reports of loading and saving; `from_pretrained` raises for what matters in them."""
+    from transformers.utils import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)

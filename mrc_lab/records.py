@@ -1,0 +1,28 @@
+"""What a saved output says about how it was made. A record never holds passage text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import storage
+from .examples import Example
+from .metrics import Score
+from .readers import Reader
+
+
+def provenance(reader: Reader, examples: Sequence[Example], *, seed: int) -> dict[str, Any]:
+    return {
+        "seed": seed,
+        "reader_fingerprint": reader.fingerprint(),
+        "data_fingerprint": storage.fingerprint(list(examples)),
+        "device": str(reader.device),
+        "environment": storage.environment(),
+    }
+
+
+def score_summary(score: Score) -> dict[str, Any]:
+    return {"em": score.em, "f1": score.f1, "f1_interval": score.f1_interval(), "n": score.n}
+
+
+def score_rows(score: Score) -> dict[str, list[list[float]]]:
+    """Each question's [EM, F1] rows, from which the summary can be recomputed."""
+    return {key: [[int(em), round(f1, 6)] for em, f1 in rows] for key, rows in score.rows.items()}

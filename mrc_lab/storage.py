@@ -1,0 +1,108 @@
+"""Atomic writes, versioned JSON files, and the fingerprints that say what a result was made from."""
+
+import hashlib
+import json
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+VERSION = "0.1.0"
+FORMAT = 1
+
+PathLike = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get("MRC_LAB_CACHE") or pooch.os_cache("mrc_lab"))
+
+
+def require_free(path: PathLike, *, overwrite: bool = False, marker: str | None = None) -> None:
+    """Refuse to replace a file unasked. A folder is replaced only if it holds `marker`, and so is ours."""
+    path = Path(path)
+    if not path.exists() or (marker and path.is_dir() and not any(path.iterdir())):
+        return
+    if path.is_dir() and not (marker and (path / marker).exists()):
+        raise FileExistsError(f"{path} is a folder that this call did not write. Choose another name.")
+    if not overwrite:
+        raise FileExistsError(f"{path} exists. Choose another name, or use the overwrite option.")
+
+
+@contextmanager
+def atomic(path: PathLike, *, overwrite: bool = False, marker: str | None = None) -> Iterator[Path]:
+    """Yield a scratch path; the file or folder written there takes the place of `path` once it is whole."""
+    require_free(path, overwrite=overwrite, marker=marker)
+    path = Path(path).resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    try:
+        yield scratch / "new"
+        if path.is_dir():  # a rename cannot replace a folder
+            path.rename(scratch / "old")
+        (scratch / "new").replace(path)
+    finally:
+        if not path.exists() and (scratch / "old").exists():
+            (scratch / "old").rename(path)
+        shutil.rmtree(scratch)
+
+
+def write_text(path: PathLike, text: str, *, overwrite: bool = False) -> None:
+    with atomic(path, overwrite=overwrite) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    return {"kind": kind, "format": FORMAT, "mrc_lab": VERSION}
+
+
+def check_stamp(record: Any, kind: str, source: PathLike) -> None:
+    if not isinstance(record, dict) or record.get("kind") != kind or type(record.get("format")) is not int:
+        raise ValueError(f"{source} is not a {kind} file of mrc_lab.")
+    if record["format"] > FORMAT:
+        raise ValueError(f"{source} has format {record['format']}, from a newer mrc_lab. Upgrade mrc_lab.")
+
+
+def write_record(path: PathLike, kind: str, content: dict[str, Any], *, overwrite: bool = False) -> None:
+    """A versioned JSON object, with a line for each field so that it reads and compares well."""
+    fields = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in (stamp(kind) | content).items()]
+    write_text(path, "{\n" + ",\n".join(fields) + "\n}\n", overwrite=overwrite)
+
+
+def read_record(path: PathLike, kind: str) -> dict[str, Any]:
+    try:
+        record = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON: {error}.") from error
+    check_stamp(record, kind, path)
+    return record
+
+
+def fingerprint(content: Any) -> str:
+    """A short digest of anything that JSON can hold, dataclasses included."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=vars).encode()).hexdigest()[:16]
+
+
+def environment() -> dict[str, Any]:
+    """The code, libraries and hardware that a result came from."""
+    import torch
+
+    checkout, commit = Path(__file__).parent.parent, None
+    if (checkout / ".git").exists() and shutil.which("git"):
+        describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+        commit = subprocess.run(describe, cwd=checkout, capture_output=True, text=True).stdout.strip()
+    return {
+        "commit": commit,
+        "python": platform.python_version(),
+        "libraries": {name: version(name) for name in ("torch", "transformers", "accelerate")},
+        "cpu": f"{platform.system()} {platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
+        "threads": torch.get_num_threads(),
+        "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
+    }

@@ -1,29 +1,32 @@
+# The same ranges as pyproject.toml; a test checks that.
 name: mrc_lab
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.12
-  - pytorch
-  - transformers
-  - accelerate
-  - safetensors
-  - datasets
-  - nltk
-  - spacy
+  - accelerate>=1.13,<2
+  - datasets>=5.0,<6
+  - hypothesis>=6.150,<7
+  - ipywidgets>=8.1,<9
+  - jinja2>=3.1,<4
+  - jupyterlab>=4.6,<5
+  - matplotlib-base>=3.10,<4
+  - mypy>=1.20,<2
+  - nbval>=0.11,<1
+  - nltk>=3.10,<4
+  - numpy>=2.3,<3
+  - pandas>=3.0,<4
+  - pooch>=1.9,<2
+  - pytest>=9,<10
+  - pytorch>=2.13,<3
+  - ruff>=0.16,<0.17
+  - safetensors>=0.8,<1
+  - seaborn-base>=0.13,<1
+  - spacy>=3.8,<3.9
   - spacy-model-en_core_web_md
-  - numpy
-  - pandas
-  - jinja2
-  - pooch
-  - tqdm
-  - matplotlib-base
-  - seaborn-base
-  - ipywidgets
-  - jupyterlab
-  - pytest
-  - nbval
-  - hypothesis
-  - ruff
-  - mypy
+  - tqdm>=4.67,<5
+  - transformers>=5.17,<6
   - pip
-  - setuptools
+  - pip:
+      - --editable .

@@ -123,7 +123,7 @@ def checked_examples(records: Iterable[Record], label: str) -> list[Example]:
 
 def checked_text(record: Any, name: str, where: str) -> str:
     text = field(record, name, str, where)
-    if len(text) > MAX_CHARACTERS[name]:
+    if len(text.strip()) > MAX_CHARACTERS[name]:  # SQuAD pads one question with 25,000 blanks
         raise ValueError(f"{where}: {name!r} is over the limit of {MAX_CHARACTERS[name]:,} characters")
     if re.search("[\ud800-\udfff]", text):
         raise ValueError(f"{where}: {name!r} holds half of a Unicode surrogate pair")
@@ -225,6 +225,11 @@ def split_examples(
     return kept, [examples[index] for index in sorted(chosen)]
 
 
+def require_json_name(path: storage.PathLike) -> None:
+    if not str(path).lower().endswith((".json", ".json.gz")):
+        raise ValueError(f"Examples are saved as SQuAD JSON, so {path} must end in .json or .json.gz.")
+
+
 def save_examples(
     examples: Sequence[Example],
     path: storage.PathLike,
@@ -234,9 +239,7 @@ def save_examples(
 ) -> None:
     """Write SQuAD v1.1 JSON, gzipped if the name ends in .gz. `record` says how the examples were made."""
     require_unique_ids(examples)
-    name = Path(path).name.lower()
-    if not name.endswith((".json", ".json.gz")):
-        raise ValueError(f"Examples are saved as SQuAD JSON, so {path} must end in .json or .json.gz.")
+    require_json_name(path)
 
     def question(example: Example) -> dict[str, Any]:
         answers = [{"text": answer.text, "answer_start": answer.start} for answer in example.answers]
@@ -255,4 +258,4 @@ def save_examples(
     }
     content = json.dumps(document).encode()  # ASCII, because many scorers open files in the local encoding
     with storage.atomic(path, overwrite=overwrite) as scratch:
-        scratch.write_bytes(gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
+        scratch.write_bytes(gzip.compress(content, mtime=0) if str(path).lower().endswith(".gz") else content)

@@ -10,6 +10,9 @@ from typing import Any
 from .examples import Example
 from .highlight import Span
 
+LONG_SENTENCE = 300  # characters
+WIDE_FOCUS = 4000  # covers any SQuAD passage, and bounds the memory of a backward pass through a book
+
 WORD = re.compile(r"\w+")
 SENTENCE_END = re.compile(r"""[.!?]["'”’)\]]*\s+|[。！？।؟]+\s*|\n\s*\n\s*""")
 ABBREVIATION = re.compile(r"\b([A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Rev|No|ca?|vs?|e\.g|i\.e|al)$")
@@ -49,6 +52,17 @@ def answer_sentence(example: Example) -> Span:
 def boundaries(example: Example) -> list[int]:
     """Where text may go: before or after any sentence, but never inside a gold answer."""
     return [position for position in sentence_starts(example.context) if example.can_insert_at(position)]
+
+
+def focus(example: Example, radius: int) -> Example:
+    """The example cut down to its answer sentences and inserted text, and `radius` characters around them."""
+    text, stretches = example.context, []
+    for answer in example.answers:
+        start, end = sentences_around(text, answer.start, answer.end)
+        stretches.append((max(start, answer.start - LONG_SENTENCE), min(end, answer.end + LONG_SENTENCE)))
+    if example.insertion:
+        stretches.append((example.insertion.start, example.insertion.end))
+    return example.excerpt([(max(start - radius, 0), end + radius) for start, end in stretches])
 
 
 def content_words(text: str) -> list[str]:

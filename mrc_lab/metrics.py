@@ -34,6 +34,17 @@ def f1(text: str, example: Example) -> float:
     return max(2 * (predicted & gold).total() / max(predicted.total() + gold.total(), 1) for gold in golds)
 
 
+def contains_answer(text: str, example: Example) -> bool:
+    """Whether the words of a gold answer stand together in `text`."""
+    padded = f" {' '.join(answer_words(text))} "
+    return any(f" {' '.join(words)} " in padded for a in example.answers if (words := answer_words(a.text)))
+
+
+def without_answer_words(words: Iterable[str], example: Example) -> list[str]:
+    gold = {word for answer in example.answers for word in answer_words(answer.text)}
+    return [word for word in words if gold.isdisjoint(answer_words(word))]
+
+
 @dataclass(frozen=True)
 class Score:
     """EM and F1 in percent over `n` rows. `rows` maps each question to the (EM, F1) pairs that counted."""

@@ -1,11 +1,13 @@
 """What every attack shares: it makes edits, and a reader's verdict on an edit is a separate thing."""
 
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal
 
 from ..examples import Example, Prediction
+from ..language import boundaries
 from ..metrics import f1
 from ..readers import Reader
 
@@ -19,6 +21,11 @@ class Cost:
     forward: int = 0
     backward: int = 0
     tokens: int = 0
+
+    def add(self, tokens: int, *, backward: bool = False) -> None:
+        self.forward += 1
+        self.backward += backward
+        self.tokens += tokens * (1 + backward)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,11 @@ class AttackResult:
         verdict = self.status.replace("_", " ")
         caption = f"{verdict}: “{self.clean_prediction.text}” before, “{self.prediction.text}” after"
         return self.example.html(predicted=(self.prediction.start, self.prediction.end), caption=caption)
+
+
+def choose_position(example: Example, where: str, rng: random.Random) -> int:
+    """The passage's "start" or "end", or a "random" sentence boundary."""
+    return {"random": rng.choice(boundaries(example)), "start": 0, "end": len(example.context)}[where]
 
 
 StepCallback = Callable[[Any], None]

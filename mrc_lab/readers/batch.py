@@ -65,6 +65,10 @@ class Window:
     tokens: range
     owned: range
 
+    @property
+    def ids(self) -> list[int]:
+        return self.source.passage.ids[self.tokens.start : self.tokens.stop]
+
     def __len__(self) -> int:
         return len(self.source.question.ids) + len(self.tokens)
 
@@ -103,7 +107,7 @@ class Batch:
     def __init__(self, windows: Sequence[Window], device: torch.device) -> None:
         self.windows, self.device = windows, device
         questions = [w.source.question.ids for w in windows]
-        passages = [w.source.passage.ids[w.tokens.start : w.tokens.stop] for w in windows]
+        passages = [w.ids for w in windows]
         self.question, self.question_mask = padded(questions, device)  # (windows, question tokens)
         self.passage, self.passage_mask = padded(passages, device)  # (windows, passage tokens)
         self.owner = torch.tensor([w.owner for w in windows], device=device)  # each window's example

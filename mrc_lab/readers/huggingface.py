@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from .base import EmbeddingTable, Reader
-from .batch import Batch, Tokens, padded
+from .batch import Batch, Tokens, Window, padded
+
+QUESTION, PASSAGE = 0, 1  # a tokenizer's sequence ids
 
 
 class HuggingFaceReader(Reader):
@@ -92,49 +93,39 @@ class HuggingFaceReader(Reader):
         return EmbeddingTable(self.spellings[:rows], vectors[:rows])
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        embed = self.model.get_input_embeddings()
-        passages = embed(batch.passage)
-        if soft is not None:
-            passages = batch.fill_slots(passages, embed(batch.candidates), soft)
-
-        rows, types, firsts = [], [], []
-        for window, passage in zip(batch.windows, passages, strict=True):
-            before, after, row_types = self._frame(window.source.question.ids, len(window.tokens))
-            frame = embed(torch.tensor(before + after, device=batch.device))
-            rows.append(
-                torch.cat([frame[: len(before)], passage[: len(window.tokens)], frame[len(before) :]])
-            )
-            types.append(row_types)
-            firsts.append([len(before)])
-        type_ids, mask = padded(types, batch.device)
-        embedded = pad_sequence(rows, batch_first=True)  # (windows, tokens, d)
-
-        inputs = {"inputs_embeds": embedded, "attention_mask": mask.long()}
+        ids, types, parts = zip(*map(self._frame, batch.windows), strict=True)
+        input_ids, mask = padded(ids, batch.device)  # (windows, tokens)
+        in_passage = padded(parts, batch.device)[0] == PASSAGE
+        inputs = {"attention_mask": mask.long()}
         if self.uses_types:
-            inputs["token_type_ids"] = type_ids
-        if self.model.config.is_encoder_decoder:  # the decoder reads the same text, one token late
-            opening = embed(torch.full_like(type_ids[:, :1], self.model.config.decoder_start_token_id))
-            inputs["decoder_inputs_embeds"] = torch.cat([opening, embedded[:, :-1]], dim=1)
+            inputs["token_type_ids"] = padded(types, batch.device)[0]
+        if soft is None:
+            inputs["input_ids"] = input_ids
+        else:
+            embed = self.model.get_input_embeddings()
+            passage = batch.fill_slots(embed(batch.passage), embed(batch.candidates), soft)
+            embedded = embed(input_ids).masked_scatter(in_passage[..., None], passage[batch.passage_mask])
+            inputs["inputs_embeds"] = embedded
+            if self.model.config.is_encoder_decoder:  # the decoder reads the same text, one token late
+                opening = embed(torch.full_like(input_ids[:, :1], self.model.config.decoder_start_token_id))
+                inputs["decoder_inputs_embeds"] = torch.cat([opening, embedded[:, :-1]], dim=1)
         output = self.model(**inputs)
+        blank = output.start_logits.new_zeros(batch.passage.shape)
+        return (
+            blank.masked_scatter(batch.passage_mask, output.start_logits[in_passage]),
+            blank.masked_scatter(batch.passage_mask, output.end_logits[in_passage]),
+        )
 
-        index = torch.tensor(firsts) + torch.arange(batch.passage.shape[1])
-        index = index.clamp(max=embedded.shape[1] - 1).to(batch.device)
-        return output.start_logits.gather(1, index), output.end_logits.gather(1, index)
-
-    def _frame(self, question: list[int], passage_length: int) -> tuple[list[int], list[int], list[int]]:
-        """The ids before the passage, the ids after it, and the type of every token."""
-        sides: tuple[list[int], list[int]] = ([], [])
-        types: list[int] = []
-        seen: set[int] = set()
+    def _frame(self, window: Window) -> tuple[list[int], list[int], list[int]]:
+        """A window among its special tokens: each token's id, its type, and the part it belongs to."""
+        texts = {QUESTION: window.source.question.ids, PASSAGE: window.ids}
+        ids, types, parts = [], [], []
         for part, token, token_type in self.template:
-            if part in seen:
-                continue
-            if part is not None:
-                seen.add(part)
-            ids = [token] if part is None else question if part == 0 else []
-            sides[1 in seen].extend(ids)
-            types += [token_type] * (passage_length if part == 1 else len(ids))
-        return *sides, types
+            tokens = [token] if part is None else texts.pop(part, [])  # the probe's word may have been split
+            ids += tokens
+            types += [token_type] * len(tokens)
+            parts += [PASSAGE if part == PASSAGE else QUESTION] * len(tokens)
+        return ids, types, parts
 
     def save_weights(self, folder: Path) -> None:
         with quiet_transformers():

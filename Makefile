@@ -1,0 +1,36 @@
+# Each target makes the environment in .venv first. README.md has the same steps as plain commands.
+ENV := $(CURDIR)/.venv
+PYTHON := $(ENV)/bin/python
+READY := .venv/.ready
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+
+export PATH := $(ENV)/bin:$(PATH)
+
+.PHONY: demo test lab setup
+
+demo: setup
+	"$(PYTHON)" -m mrc_lab.demo
+
+test: setup
+	"$(PYTHON)" -m ruff check .
+	"$(PYTHON)" -m ruff format --check .
+	"$(PYTHON)" -m mypy
+	"$(PYTHON)" -m pytest
+	"$(PYTHON)" -m pytest --nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks
+
+lab: setup
+	"$(PYTHON)" -m jupyter lab notebooks
+
+setup: $(READY)
+
+$(READY): environment.yml pyproject.toml
+	rm -rf .venv
+ifneq ($(CONDA),)
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --prefix "$(ENV)" --file environment.yml
+else
+	python3 -m venv .venv
+	"$(PYTHON)" -m pip install --editable ".[course,test]"
+	"$(PYTHON)" -m spacy download en_core_web_md || echo "No spaCy model: only the rule-based attacks need it."
+endif
+	"$(PYTHON)" scripts/get_wordnet.py "$(CONDA)"
+	touch $@

@@ -1,0 +1,119 @@
+"""Jia and Liang's word search, which uses nothing but the reader's outputs."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+from ..examples import Example, Prediction, random_for
+from ..language import WORD, common_words
+from ..metrics import contains_answer, f1, without_answer_words
+from ..readers import Reader
+from ..settings import check_settings
+from .base import Attack, Cost, Edit, StepCallback, choose_position
+
+TOP_SPANS = 10
+
+
+class Verdict(NamedTuple):
+    f1: float  # of the best span
+    expected_f1: float
+    prediction: Prediction
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Lower is better for the attacker: a win first, then the expected F1."""
+        return self.f1 > 0, self.expected_f1
+
+
+def expected_f1(spans: Sequence[Prediction], example: Example) -> float:
+    """F1 averaged over the reader's top spans by their probability. It moves before the answer does."""
+    total = sum(span.probability for span in spans)
+    return sum(span.probability * f1(span.text, example) for span in spans) / max(total, 1e-30)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddAny(Attack):
+    """Change one word at a time, to a common word or a question word, until the answer's F1 is 0."""
+
+    name: ClassVar[str] = "addany"
+
+    length: int = 10  # words
+    position: Literal["random", "start", "end"] = "end"
+    queries: int = 5000  # texts that the reader may be asked about, for each question
+    common: int = 20  # common words drawn for each try
+    passes: int = 6
+    restarts: int = 4  # fresh texts that join the search half way through the passes
+
+    def __post_init__(self) -> None:
+        check_settings(self, positive=("length", "queries", "common", "passes"), non_negative=("restarts",))
+
+    def candidates(self, example: Example, rng: random.Random) -> list[str]:
+        return self.common_draw(rng) + WORD.findall(example.question)
+
+    def common_draw(self, rng: random.Random) -> list[str]:
+        return rng.sample(common_words(), min(self.common, len(common_words())))
+
+    def edits(
+        self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: StepCallback | None = None
+    ) -> Iterator[Edit]:
+        for example in examples:
+            yield self._search(reader, example, random_for(example, seed))
+
+    def _search(self, reader: Reader, example: Example, rng: random.Random) -> Edit:
+        position, cost = choose_position(example, self.position, rng), Cost()
+        starters = without_answer_words(common_words(), example)
+        seen: dict[tuple[str, ...], Verdict] = {}
+
+        def best_of(texts: list[tuple[str, ...]]) -> tuple[str, ...]:
+            """Ask about the new ones in one batch, as far as the budget goes."""
+            new = [
+                t for t in dict.fromkeys(texts) if t not in seen and not contains_answer(" ".join(t), example)
+            ]
+            new = new[: self.queries - cost.forward]
+            edited = [example.insert(" ".join(words), position, attack=self.name) for words in new]
+            for words, spans in zip(new, reader.top_spans(edited, k=TOP_SPANS), strict=True):
+                seen[words] = Verdict(f1(spans[0].text, example), expected_f1(spans, example), spans[0])
+                cost.add(len(reader.encode(spans[0].example)))
+            return min((t for t in texts if t in seen), key=lambda t: seen[t].rank, default=texts[0])
+
+        def tries() -> Iterator[tuple[str, ...]]:
+            texts: list[tuple[str, ...]] = []
+            for number in range(self.passes):
+                fresh = (number == 0) + self.restarts * (number == (self.passes + 1) // 2)
+                for _ in range(fresh):
+                    texts.append(best_of([tuple(rng.choices(starters, k=self.length))]))
+                    yield texts[-1]
+                for slot in rng.sample(range(self.length), self.length):
+                    for i, text in enumerate(texts):
+                        words = without_answer_words(self.candidates(example, rng), example)
+                        texts[i] = best_of([text, *((*text[:slot], w, *text[slot + 1 :]) for w in words)])
+                        yield texts[i]
+
+        for text in tries():
+            if cost.forward >= self.queries or (text in seen and seen[text].f1 == 0):
+                break
+        if not seen:
+            return Edit(example, None, cost)
+        best = min(seen.values(), key=lambda verdict: verdict.rank).prediction
+        return Edit(example, best.example, cost, best)
+
+
+class AddCommon(AddAny):
+    """AddAny without the question's words."""
+
+    name: ClassVar[str] = "addcommon"
+
+    def candidates(self, example: Example, rng: random.Random) -> list[str]:
+        return self.common_draw(rng)
+
+
+class AddAnyExtend(AddAny):
+    """Liu et al.'s AddAny with more to choose from: also the most frequent words, and the passage's."""
+
+    name: ClassVar[str] = "addanyextend"
+
+    def candidates(self, example: Example, rng: random.Random) -> list[str]:
+        passage = list(dict.fromkeys(WORD.findall(example.context)))
+        drawn = rng.sample(passage, min(self.common, len(passage)))
+        return super().candidates(example, rng) + rng.sample(common_words()[:50], 10) + drawn

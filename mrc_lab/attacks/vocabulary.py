@@ -1,0 +1,144 @@
+"""The local vocabulary: the few tokens that one example's soft slots may mix."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from os.path import commonprefix
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..examples import Example
+from ..language import FUNCTION_WORDS, WORD, answer_sentence, common_words, content_words, related_words
+from ..metrics import answer_words
+from ..readers import Reader
+
+NEIGHBOURS = 10
+RELATIONS = ("synonym", "antonym", "hypernym", "hyponym")
+PASSAGE_WORDS = 60  # looked up in WordNet; more could not fit into the vocabulary anyway
+
+
+class Token(NamedTuple):
+    id: int
+    spelling: str
+
+
+@dataclass(frozen=True)
+class LocalVocabulary:
+    """Candidate tokens, where each came from, and their embeddings: (candidates, d)."""
+
+    ids: list[int]
+    spellings: list[str]
+    sources: list[str]
+    vectors: Tensor
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def text(self, choices: Iterable[int]) -> str:
+        """The candidates at these indices, written out. A word piece joins the token before it."""
+        return "".join(self.spellings[int(choice)] for choice in choices).strip()
+
+
+def same_word(one: str, other: str) -> bool:
+    """Whether two words are equal, or forms of one word, such as "Bridge" and "bridges"."""
+    one, other = ("".join(answer_words(word)) for word in (one, other))
+    shared = len(commonprefix([one, other]))  # noqa: RUF071 (these are not paths)
+    inflected = one.isalpha() and other.isalpha() and shared >= max(4, min(len(one), len(other)) - 2)
+    return bool(one) and (one == other or inflected)
+
+
+class Lexicon:
+    """A reader's tokens, looked up by spelling or by nearness."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.spellings, vectors = reader.embedding_table()
+        self.vectors = vectors.detach().to(torch.promote_types(vectors.dtype, torch.float32))
+        self.norms = self.vectors.norm(dim=1).clamp(min=1e-9)
+        self.id_of = {spelling: i for i, spelling in enumerate(self.spellings) if spelling}
+        is_word = [spelling[:1] == " " and spelling[1:].isalnum() for spelling in self.spellings]
+        self.is_word = torch.tensor(is_word, device=vectors.device)
+
+    def words(self, text: str) -> list[list[Token]]:
+        """The tokens of each word of `text`, spelt as they are there. Punctuation is left out."""
+        text = f" {text.strip()}"  # some tokenizers have other ids for a word that opens a text
+        words: list[list[Token]] = []
+        last_end = -1
+        for token, (start, end) in zip(*self.reader.tokenize(text), strict=True):
+            piece = text[start:end].strip()
+            if not WORD.search(piece) or end <= last_end:
+                continue
+            if end - len(piece) == last_end:
+                words[-1].append(Token(token, piece))
+            else:
+                words.append([Token(token, f" {piece}")])
+            last_end = end
+        return words
+
+    def neighbours(self, tokens: list[Token]) -> list[list[Token]]:
+        """For each token, the whole words nearest to it by cosine."""
+        ids = torch.tensor([token.id for token in tokens], dtype=torch.long, device=self.vectors.device)
+        nearness = (self.vectors[ids] @ self.vectors.T / self.norms).masked_fill(~self.is_word, -torch.inf)
+        nearness.scatter_(1, ids[:, None], -torch.inf)
+        top = nearness.topk(min(NEIGHBOURS, len(self.norms)))
+        return [
+            [Token(i, self.spellings[i]) for i, value in zip(row, values, strict=True) if value > -torch.inf]
+            for row, values in zip(top.indices.tolist(), top.values.tolist(), strict=True)
+        ]
+
+    def known(self, words: Iterable[str]) -> Iterator[Token]:
+        """Those of `words` that are a single token."""
+        return (Token(self.id_of[f" {word}"], f" {word}") for word in words if f" {word}" in self.id_of)
+
+    def bag(self, text: str) -> Tensor:
+        """The sum of a text's token embeddings, as in eq. 10."""
+        return self.vectors[self.reader.tokenize(text).ids].sum(0)
+
+    def local_vocabulary(
+        self, example: Example, *, size: int = 200, withheld: Collection[str] = ()
+    ) -> LocalVocabulary:
+        """The question's tokens, then the other sources in turn. No form of a gold or withheld word."""
+        banned = {*withheld, *(word for gold in example.answers for word in gold.text.split())}
+        banned |= {word for gold in example.answers for word in WORD.findall(gold.text)}
+
+        def allowed(word: str) -> bool:
+            return not any(same_word(word, other) for other in banned)
+
+        question = self.words(example.question)[: self.reader.max_question_tokens]
+        start, end = answer_sentence(example)
+        text = f"{example.question} {example.context[start:end]} {example.context}"
+        related = [related_words(word) for word in content_words(text)[:PASSAGE_WORDS]]
+
+        def near(words: list[list[Token]]) -> Iterator[Token]:
+            return interleave(self.neighbours([word[0] for word in words if is_content(word)]))
+
+        sources = {
+            "question neighbour": near(question),
+            "answer neighbour": near(self.words(example.answers[0].text)),
+            **{name: interleave([self.known(entry[name]) for entry in related]) for name in RELATIONS},
+            "frequent": self.known(common_words()),
+        }
+        own = [(token, "question") for word in question if allowed(spelt(word)) for token in word]
+        others = interleave([[(t, name) for t in tokens] for name, tokens in sources.items()])
+        chosen: dict[Token, str] = {}
+        for token, source in chain(own, (pair for pair in others if allowed(pair[0].spelling))):
+            chosen.setdefault(token, source)
+            if len(chosen) == size:
+                break
+        ids = [token.id for token in chosen]
+        return LocalVocabulary(ids, [t.spelling for t in chosen], list(chosen.values()), self.vectors[ids])
+
+
+def spelt(word: list[Token]) -> str:
+    return "".join(token.spelling for token in word).strip()
+
+
+def is_content(word: list[Token]) -> bool:
+    return spelt(word).lower() not in FUNCTION_WORDS
+
+
+def interleave(sequences: Iterable[Iterable]) -> Iterator:
+    """The first item of each sequence, then the second of each, and so on."""
+    return (item for group in zip_longest(*sequences) for item in group if item is not None)

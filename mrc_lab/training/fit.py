@@ -1,0 +1,185 @@
+"""One training loop for every reader."""
+
+import copy
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from .. import records, storage
+from ..data import split_examples, subsample
+from ..examples import Example, require_answers, require_unique_ids
+from ..language import WIDE_FOCUS, focus
+from ..metrics import score
+from ..readers import Reader
+from ..readers.base import choose_device
+from ..readers.batch import group_by_length
+from ..settings import changed, check_settings
+
+RUN_FILE = "run.json"
+WARMUP = 0.1
+MAX_GRADIENT_NORM = 1.0
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    epochs: int = 2
+    batch_size: int = 8
+    learning_rate: float | None = None  # None takes the reader's own
+    check_every: int | None = None  # steps between checks; None checks after each epoch
+    patience: int = 2  # stop after this many checks without a better validation F1
+
+    def __post_init__(self) -> None:
+        check_settings(self, positive=("epochs", "batch_size", "learning_rate", "check_every", "patience"))
+
+
+@dataclass(frozen=True)
+class Run:
+    """A trained reader, and a row for each check or iteration on the way: `pd.DataFrame(run.history)`."""
+
+    reader: Reader
+    history: list[Row]
+
+
+def train(
+    reader: Reader,
+    examples: Sequence[Example],
+    *,
+    validation: Sequence[Example] | None = None,
+    out: storage.PathLike | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    callback: Callable[[Row], None] | None = None,
+    progress: bool = False,
+    **schedule: Any,
+) -> Run:
+    """Train a copy of `reader`, and keep the weights with the best validation F1.
+
+    Without `validation`, a tenth of the articles is held out; `validation=[]` trains on everything, to the
+    end. The other options are `Schedule`'s.
+    """
+    plan = changed(Schedule(), schedule)
+    if out is not None:
+        storage.require_free(out, overwrite=overwrite, marker=RUN_FILE)
+    kept, held_out = with_validation(examples, validation, size=500, seed=seed)
+    run = Run(working_copy(reader, device), [])
+    origin = records.provenance(run.reader, examples, seed=seed) if out is not None else {}
+    for row in fit(run.reader, kept, held_out, plan, seed=seed, progress=progress):
+        run.history.append(row)
+        if callback:
+            callback(row)
+    if out is not None:
+        with storage.atomic(out, overwrite=overwrite, marker=RUN_FILE) as scratch:
+            write_run(run, scratch, {"settings": asdict(plan)} | origin)
+    return run
+
+
+def with_validation(
+    examples: Sequence[Example], validation: Sequence[Example] | None, *, size: int, seed: int
+) -> tuple[Sequence[Example], Sequence[Example]]:
+    """(training, validation): as given, or at most `size` questions from articles that are held out."""
+    if not examples:
+        raise ValueError("There are no examples to train on.")
+    for group in (examples, validation or []):
+        require_answers(group, "training")
+        require_unique_ids(group)
+    if validation is not None:
+        return examples, validation
+    kept, held_out = split_examples(examples, seed=seed)
+    return kept, subsample(held_out, size, seed=seed)
+
+
+def working_copy(reader: Reader, device: str | torch.device | None) -> Reader:
+    return copy.deepcopy(reader).to(choose_device(device or reader.device))
+
+
+def write_run(run: Run, folder: Path, record: dict[str, Any]) -> None:
+    run.reader.save(folder / "reader")
+    storage.write_record(folder / RUN_FILE, "run", record | {"history": run.history})
+
+
+def fit(
+    reader: Reader,
+    examples: Sequence[Example],
+    validation: Sequence[Example],
+    plan: Schedule,
+    *,
+    seed: int,
+    progress: bool,
+) -> Iterator[Row]:
+    """Train `reader` in place, yield a row at each check, and leave it with its best weights."""
+    from accelerate import Accelerator
+
+    # Accelerate's state is global and cannot change in a kernel, so it does not choose the device.
+    accelerator = Accelerator(device_placement=False, mixed_precision="no")
+    if accelerator.num_processes > 1:
+        raise ValueError("Training runs in one process. Start it with plain `python`.")
+    optimizer = accelerator.prepare(reader.optimizer(plan.learning_rate or reader.learning_rate))
+    per_epoch = math.ceil(len(examples) / plan.batch_size)
+    total = plan.epochs * per_epoch
+    warmup = math.ceil(WARMUP * total)
+    rate = torch.optim.lr_scheduler.LambdaLR(
+        optimizer.optimizer, lambda step: min((step + 1) / warmup, (total - step) / (total - warmup + 1))
+    )
+
+    def learn(batch: list[Example]) -> float:
+        encoded = [reader.encode(focus(example, WIDE_FOCUS)) for example in batch]
+        batch_loss = 0.0
+        for group in group_by_length([len(e) for e in encoded], reader.batch_tokens):
+            loss = reader.loss([encoded[i] for i in group]).sum() / len(batch)
+            accelerator.backward(loss)
+            batch_loss += loss.item()
+        if not math.isfinite(batch_loss):
+            raise ValueError("The loss is no longer finite. Lower learning_rate.")
+        accelerator.clip_grad_norm_(reader.parameters(), MAX_GRADIENT_NORM)
+        optimizer.step()
+        rate.step()
+        optimizer.zero_grad()
+        return batch_loss
+
+    rng = random.Random(seed)
+    batches = (batch for _ in range(plan.epochs) for batch in shuffled(examples, plan.batch_size, rng))
+    best_f1, best_weights, misses, recent = -1.0, None, 0, []
+    reader.train()
+    for step, batch in enumerate(tqdm(batches, "training", total, unit="step", disable=not progress), 1):
+        # Dropout gets its own seed at each step, and the caller's random numbers are left alone.
+        with (
+            torch.random.fork_rng([reader.device] if reader.device.type == "cuda" else []),
+            torch.enable_grad(),
+        ):
+            torch.manual_seed(rng.getrandbits(63))
+            recent.append(learn(batch))
+        if step % (plan.check_every or per_epoch) and step < total:
+            continue
+        row = {"step": step, "epoch": step / per_epoch, "loss": fmean(recent)}
+        recent = []
+        if validation:
+            result = score(validation, reader.predict(validation))
+            row |= {"validation_em": result.em, "validation_f1": result.f1}
+            misses = 0 if result.f1 > best_f1 else misses + 1
+            if result.f1 > best_f1:
+                best_f1, best_weights = result.f1, copy.deepcopy(reader.state_dict())
+        yield row
+        if misses >= plan.patience:
+            break
+    if best_weights is not None:
+        reader.load_state_dict(best_weights)
+    reader.eval()
+
+
+def shuffled(examples: Sequence[Example], size: int, rng: random.Random) -> list[list[Example]]:
+    """One epoch's batches. Sorting each pool of 20 batches by length saves padding."""
+    order = rng.sample(examples, len(examples))
+    pools = [order[i : i + 20 * size] for i in range(0, len(order), 20 * size)]
+    order = [example for pool in pools for example in sorted(pool, key=lambda e: len(e.context))]
+    batches = [order[i : i + size] for i in range(0, len(order), size)]
+    return rng.sample(batches, len(batches))

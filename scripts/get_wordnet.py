@@ -1,0 +1,34 @@
+"""Make WordNet available to this Python: from NLTK (10 MB), or else from conda-forge (500 MB).
+
+Usage: python scripts/get_wordnet.py [path of micromamba, mamba or conda]
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from mrc_lab.language import wordnet
+from mrc_lab.storage import atomic
+
+
+def copy_from_conda_forge(conda: str) -> None:
+    # The package unpacks to 3.5 GB of hard links, which NLTK refuses, so only a copy of WordNet is kept.
+    with tempfile.TemporaryDirectory(dir=sys.prefix) as scratch:
+        prefix = Path(scratch, "env")
+        create = [conda, "create", "--yes", "--quiet", "--no-deps", "--prefix", str(prefix)]
+        subprocess.run([*create, "--channel", "conda-forge", "nltk_data"], check=True)
+        with atomic(Path(sys.prefix, "nltk_data", "corpora", "wordnet")) as target:
+            shutil.copytree(next(prefix.rglob("corpora/wordnet")), target)
+
+
+if __name__ == "__main__":
+    try:
+        wordnet()
+    except OSError as error:
+        if not any(sys.argv[1:]):
+            sys.exit(str(error))
+        print("NLTK's download is out of reach: taking WordNet from conda-forge.")
+        copy_from_conda_forge(sys.argv[1])
+        wordnet()

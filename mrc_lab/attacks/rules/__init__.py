@@ -1,0 +1,5 @@
+"""Attacks that write a sentence by rule, for English only. docs/rule-attacks.md describes them."""
+
+from .attacks import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
+
+__all__ = ["AddAnsCtx", "AddNegAns", "AddSentDiverse", "AddSentGenerated", "AddSentMod"]

@@ -1,0 +1,155 @@
+"""Changing what a question is about, so that a statement made from it does not answer it."""
+
+import random
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from ...language import spacy_model, wordnet
+from .grammar import with_ending
+from .parsing import Token, Tokens
+from .words import FRAMING_NOUNS, SERIES, STAND_INS, VAGUE
+
+Change = dict[int, str]  # token number -> new text; "" drops the token
+
+ENDINGS = {"NNS": "s", "JJR": "er", "JJS": "est"}
+NEAR_SYNONYM = 0.55  # the cosine above which two nouns may mean the same
+
+
+def changes(question: Tokens, kept: set[int], passage: str, rng: random.Random) -> Iterator[Change]:
+    """Ways to alter the `kept` tokens, surest first: names, numbers, antonyms, then sister nouns."""
+    wh = next((token.i for token in question if token.tag_.startswith("W")), 0)
+    comma = max((token.i for token in question[:wh] if token.text == ","), default=0)
+    # A change to an opening aside ("According to Hume, ...") leaves the question itself standing.
+    tokens = [token for token in question[comma:] if token.i in kept]
+    known = f"{question.text} {passage}".lower()
+    for name in names(tokens):
+        if (change := other_name(name, known, rng)) and change.keys() <= kept:
+            yield change
+    for rule in (other_number, antonym, sister_noun):
+        for token in tokens:
+            if "-" not in question[max(token.i - 1, 0) : token.i + 2].text and (word := rule(token, rng)):
+                yield {token.i: word}
+
+
+def similarity(first: str, second: str) -> float:
+    one, other = spacy_model().vocab[first], spacy_model().vocab[second]
+    return float(one.similarity(other)) if one.vector_norm and other.vector_norm else 0.0
+
+
+def names(tokens: list[Token]) -> list[list[Token]]:
+    """Runs of capitalised words, those that hold a true name before the likes of "Supreme Court"."""
+    runs: list[list[Token]] = []
+    for token in tokens:
+        is_capital = token.text[0].isupper() and (token.i > 0 or token.pos_ == "PROPN") and token.text != "I"
+        if is_capital and not (token.is_stop and token.is_title) and not any(token.text in s for s in SERIES):
+            if runs and runs[-1][-1].i == token.i - 1:
+                runs[-1].append(token)
+            else:
+                runs.append([token])
+    return sorted(runs, key=lambda run: not any(map(is_name, run)))
+
+
+def is_name(token: Token) -> bool:
+    if token.ent_type_ in ("PERSON", "GPE", "NORP", "LANGUAGE"):
+        return True
+    lemmas = wordnet().lemmas(wordnet().morphy(token.lower_) or token.lower_)
+    return token.is_upper or not lemmas or not lemmas[0].name().islower()
+
+
+def other_name(run: list[Token], known: str, rng: random.Random) -> Change | None:
+    """A neighbour of the same kind that the passage does not mention."""
+    named = [token for token in run if is_name(token)] or [t for t in run[:-1][:1] if t.text != "Prime"]
+    if not named or named[-1].text in ("BC", "BCE", "AD", "CE"):
+        return None
+    last = named[-1]
+    if last.ent_type_ == "GPE" and last.is_upper and last.dep_ == "compound":
+        kind = "people"  # "US ships" are "Chilean ships"
+    elif last.ent_type_ in ("GPE", "LOC"):
+        kind = "place"
+    elif last.ent_type_ in ("NORP", "LANGUAGE") or last.pos_ == "ADJ":
+        kind = "people"
+    else:
+        kind = "initials" if last.is_upper and len(named) == 1 else "person"
+    unused = [name for name in STAND_INS[kind] if name.lower()[:4] not in known]
+    # The very nearest is passed over: it may lie in the same place, as Oslo does in Norway.
+    near = sorted(unused, key=lambda name: -similarity(last.text, name))[1:4]
+    if not near:
+        return None
+    plural = last.tag_ in ("NNS", "NNPS") and last.text.endswith("s") and kind != "place"
+    before = last.doc[max(named[0].i - 1, 0)]
+    if kind == "people" and last.dep_ in ("nsubj", "nsubjpass", "dobj", "pobj"):
+        plural = last.text.endswith("s") or before.lower_ == "the"
+    change = dict.fromkeys(range(named[0].i, last.i), "") | {last.i: rng.choice(near) + "s" * plural}
+    if kind == "place" and before.lower_ == "the" and before.head == last:
+        change[before.i] = ""
+    if not plural and last.nbor().text in ("'", "’") and last.nbor().tag_ == "POS":
+        change[last.i + 1] = "'s"
+    return change
+
+
+def other_number(token: Token, rng: random.Random) -> str | None:
+    for series in SERIES:
+        if token.text in series and token.text != "first" and token.pos_ != "AUX":
+            return series[(series.index(token.text) + rng.randint(1, 3)) % len(series)]
+    if not (match := re.fullmatch(r"([1-9]\d{0,8})(st|nd|rd|th|s|[,.][\d,]+)?", token.text)):
+        return None
+    number, suffix = int(match[1]), match[2] or ""
+    step = rng.randint(2, 4) * (10 if suffix == "s" else 1)
+    number += -step if number > 12 + step else step
+    if suffix in ("st", "nd", "rd", "th"):
+        suffix = "th" if number // 10 % 10 == 1 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
+
+
+def antonym(token: Token, rng: random.Random) -> str | None:
+    if token.text in ("most", "least"):
+        return {"most": "least", "least": "most"}[token.text] if token.tag_ == "RBS" else None
+    part = {"ADJ": "a", "NOUN": "n"}.get(token.pos_)
+    if not part or not token.is_lower or token.lower_ in VAGUE or token.lemma_ in FRAMING_NOUNS:
+        return None
+    if token.text in ("best", "worst", "better", "worse"):
+        return opposite(token.text, "a")
+    word = opposite(token.lemma_, part)
+    if not word or token.tag_ not in ENDINGS:
+        return word
+    return inflected(word, token) if part == "n" or len(word) <= 6 else None
+
+
+@cache
+def opposite(word: str, part: str) -> str | None:
+    """A familiar antonym of the word's commonest sense; for an adjective, of one of its first two."""
+    for lemma in wordnet().lemmas(word, part)[: 2 if part == "a" else 1]:
+        for name in sorted(other.name() for other in lemma.antonyms() if part == "a" or other.count()):
+            if name.isalpha() and spacy_model().vocab.has_vector(name):
+                return name
+    return None
+
+
+def sister_noun(token: Token, rng: random.Random) -> str | None:
+    if token.pos_ != "NOUN" or not token.text.isalpha() or token.lemma_ in FRAMING_NOUNS:
+        return None
+    near = [word for word in sisters(token.lemma_.lower()) if word not in token.doc.text.lower()][:3]
+    return inflected(rng.choice(near), token) if near else None
+
+
+@cache
+def sisters(noun: str) -> list[str]:
+    """Familiar nouns under the same WordNet parent that are no synonym in any sense, nearest first."""
+    senses = wordnet().synsets(noun, "n")
+    related = [other for sense in senses for other in (sense, *sense.hypernyms(), *sense.hyponyms())]
+    same = {name for sense in related for name in sense.lemma_names()}
+    family = [child for sense in senses[:1] for parent in sense.hypernyms() for child in parent.hyponyms()]
+    words = {lemma.name() for child in family if (lemma := child.lemmas()[0]).count()} - same
+    ranked = sorted((-similarity(noun, word), word) for word in words if word.isalpha() and word.islower())
+    return [
+        word
+        for score, word in ranked
+        if 0.2 < -score < NEAR_SYNONYM and wordnet().synsets(word, "n")[0] in family and word[-1] != "s"
+    ]
+
+
+def inflected(word: str, like: Token) -> str:
+    if like.tag_ == "NNS" and word.endswith(("man", "child")):
+        return re.sub("man$", "men", word).replace("child", "children")
+    return with_ending(word, ENDINGS[like.tag_]) if like.tag_ in ENDINGS else word

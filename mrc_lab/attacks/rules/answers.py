@@ -1,0 +1,103 @@
+"""The type of answer that a question asks for, and which fake answers and texts are allowed."""
+
+import re
+
+from ...examples import Example
+from ...language import wordnet
+from ...metrics import answer_words
+from .parsing import Parsed, Tokens
+from .statement import WhPhrase
+from .words import ASKED_BY, SERIES
+
+TYPE_OF_NOUN = {noun: kind for kind, nouns in ASKED_BY.items() for noun in nouns}
+TYPE_OF_ENTITY = {"PERSON": "person", "GPE": "city", "LOC": "region", "FAC": "building", "LAW": "law"}
+TYPE_OF_ENTITY |= {"ORG": "organisation", "NORP": "nationality", "LANGUAGE": "nationality", "EVENT": "event"}
+TYPE_OF_ENTITY |= {"WORK_OF_ART": "work", "ORDINAL": "ordinal"}
+TYPE_OF_SENSE = {"animal": "animal", "food": "food", "plant": "food", "substance": "material"}
+TYPE_OF_SENSE |= {"artifact": "object", "person": "group", "group": "group", "location": "region"}
+MONTHS, WEEKDAYS = ("|".join(series) for series in SERIES[2:])
+TIMES = {
+    "date": rf"\b\d\d?(st|nd|rd|th)? (of )?({MONTHS})|({MONTHS}) \d\d?(?!\d)",
+    "century": r"[Cc]entur(y|ies)",
+    "period": r"\d0'?s\b",
+    "year": r"(?<![\d,.])(1\d|20)\d\d(?![\d%])|\d (BC|AD|CE)",
+    "month": rf"\b({MONTHS})\b",
+    "weekday": WEEKDAYS,
+}
+AMOUNTS = {
+    "percentage": r"%|\bper ?cent",
+    "money": r"[$£€¥]|\b(dollars|euros)\b",
+    "temperature": r"°|\bdegrees\b",
+    "duration": r"\b(year|month|week|day|hour|minute|decade)s?\b",
+    "measure": r"(\b|\d)([kcm]?m|mi|ft|feet|inches|miles?|acres|kg|tons|(kilo)?(met(er|re)|gram)s?)\b",
+    "large count": r"\d,\d{3}|[mb]illion",
+    "count": r"\d",
+}
+
+
+def matching(patterns: dict[str, str], text: str) -> str | None:
+    return next((kind for kind, pattern in patterns.items() if re.search(pattern, text)), None)
+
+
+def answer_type(parsed: Parsed, wh: WhPhrase | None) -> str:
+    """A key of `FAKE_ANSWERS`. The question's wording decides where it can, and else the gold answer."""
+    word, gold = wh.word if wh else "what", parsed.answer.text
+    if word == "how many":
+        return matching({kind: AMOUNTS[kind] for kind in ("large count", "count")}, gold) or "small count"
+    if word in ("how old", "how often"):
+        return "age" if word == "how old" else "frequency"
+    if word.startswith("how "):
+        return matching(AMOUNTS, gold) or {"how long": "duration", "how much": "percentage"}.get(
+            word, "count"
+        )
+    if word == "when":
+        return matching(TIMES, gold) or "year"
+    if word in ("why", "how"):
+        return "reason" if word == "why" else "manner"
+    kind = type_of_gold(parsed.answer)
+    if word == "where":
+        return kind if kind in ("region", "building") else "city"
+    if word in ("who", "whom", "whose"):
+        return {"nationality": "people", "city": "country", "organisation": kind}.get(kind, "person")
+    asked = asked_type(parsed.question, wh) if wh else None
+    return kind if asked is None or (asked, kind) == ("date", "weekday") else asked
+
+
+def asked_type(question: Tokens, wh: WhPhrase) -> str | None:
+    """The type named in "which river", "what kind of fuel" or "what is the name of the river"."""
+    noun = wh.noun
+    if noun is None and wh.tokens[0].head.lemma_ == "be":
+        noun = next((t for t in wh.tokens[0].head.rights if t.dep_ in ("nsubj", "attr")), None)
+    if noun is not None and noun.lemma_ in ("name", "type", "kind", "sort") and noun.nbor().lower_ == "of":
+        of_name, noun = noun.lemma_ == "name", next(noun.nbor().rights, None)
+        kind = TYPE_OF_NOUN.get(noun.lemma_.lower()) if noun is not None else None
+        return (
+            kind if of_name or kind in ("animal", "material", "food", "illness", "music", "sport") else None
+        )
+    return TYPE_OF_NOUN.get(noun.lemma_.lower()) if noun is not None else None
+
+
+def type_of_gold(answer: Tokens) -> str:
+    head = answer.root
+    is_number = (head.like_num or (answer[0].like_num and head.is_lower)) and answer[:2].text != "one of"
+    if is_number or head.ent_type_ in ("DATE", "TIME", "PERCENT", "MONEY", "QUANTITY"):
+        return matching(TIMES | AMOUNTS, answer.text) or ("ordinal" if head.pos_ == "ADJ" else "small count")
+    if head.text[:1].isupper() and (head.i > 0 or head.pos_ == "PROPN"):
+        return TYPE_OF_NOUN.get(head.lower_) or TYPE_OF_ENTITY.get(head.ent_type_, "name")
+    if head.dep_ == "acomp":
+        return "quality"
+    senses = wordnet().synsets(head.lower_, "n") if head.pos_ == "NOUN" else []
+    return TYPE_OF_SENSE.get(senses[0].lexname().removeprefix("noun."), "thing") if senses else "thing"
+
+
+def is_fair(fake: str, example: Example) -> bool:
+    """Whether `fake` would score 0, and is not something that the question speaks of."""
+    gold_words = {word for gold in example.answers for word in answer_words(gold.text)}
+    return gold_words.isdisjoint(answer_words(fake)) and fake.lower() not in example.question.lower()
+
+
+def contains_gold(text: str, example: Example) -> bool:
+    """Whether a gold answer is in `text`, even inside a word or only after SQuAD's normalisation."""
+    normal = " ".join(answer_words(text))
+    golds = [(gold.text.strip().lower(), " ".join(answer_words(gold.text))) for gold in example.answers]
+    return any(raw in text.lower() or (words and words in normal) for raw, words in golds)

@@ -1,0 +1,163 @@
+"""The five rule-made sets."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ...examples import Example, random_for
+from ...language import FUNCTION_WORDS, WORD, answer_sentence, boundaries
+from ..base import TextAttack
+from .alteration import Change, changes
+from .answers import answer_type, contains_gold, is_fair
+from .grammar import article_for, tidy
+from .negation import negated
+from .parsing import Parsed, parse, usable
+from .statement import SLOT, Frame, statement, wh_phrase
+from .words import FAKE_ANSWERS, SERIES
+
+TIME_PREPOSITIONS = {"date": "on", "weekday": "on", "month": "in", "year": "in", "period": "in"}
+POOL_DRAWS = 30  # fake answers that AddSentDiverse tries for a question
+POOL_WORDS = 5  # a longer gold answer is rarely a noun phrase
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A sentence that lacks only its fake answer, and the type of answer that fits."""
+
+    text: str
+    kind: str
+
+    def filled(self, fakes: Iterable[str], example: Example) -> str | None:
+        """The sentence with the first of `fakes` that gives no gold answer away."""
+        frame = self.text
+        if preposition := TIME_PREPOSITIONS.get(self.kind):
+            frame = re.sub(
+                rf"\b([io]n|at|between) {SLOT}(?! and)", f"{preposition} {SLOT}", frame, flags=re.IGNORECASE
+            )
+        for fake in fakes:
+            text = tidy(frame.replace(SLOT, fake))
+            if is_fair(fake, example) and not contains_gold(text, example):
+                return text
+        return None
+
+
+def distractor(parsed: Parsed | None, seed: int) -> Draft | None:
+    """The question, altered in one place, as a statement."""
+    if parsed is None or not (wh := wh_phrase(parsed.question)):
+        return None
+    if not (frame := statement(parsed.question, wh)):
+        return None
+    kept = {piece.i for piece in frame if not isinstance(piece, str)}
+    # "Which three rivers" and "which two streams" have much the same answer.
+    kept -= {t.i for t in wh.rest if t == wh.noun or t.text in SERIES[0] or t.shape_ == "d"}
+    for change in changes(parsed.question, kept, parsed.example.context, random_for(parsed.example, seed)):
+        if not contains_gold(text := spelled(frame, change), parsed.example):
+            return Draft(text, answer_type(parsed, wh))
+    return None
+
+
+def spelled(frame: Frame, change: Change) -> str:
+    """The frame as text. Tokens that were neighbours in the question keep their spacing."""
+    text, previous = "", None
+    for piece in frame:
+        if isinstance(piece, str):
+            text, previous = f"{text} {piece}", None
+            continue
+        word = change.get(piece.i, piece.text)
+        if word.lower() in ("a", "an") and piece.i + 1 in change:
+            word = article_for("".join(change.values()))
+        joined = previous is not None and previous.i == piece.i - 1 and not previous.whitespace_
+        text, previous = text + ("" if joined or piece.tag_ == "POS" else " ") + word, piece
+    return text
+
+
+def listed_fakes(kind: str, half: int, example: Example, seed: int) -> list[str]:
+    fakes = FAKE_ANSWERS[kind][half::2]
+    return random_for(example, seed).sample(fakes, len(fakes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddSentGenerated(TextAttack):
+    """Jia and Liang's AddSent without the crowd: the altered question with a fake answer, appended."""
+
+    name: ClassVar[str] = "addsent-generated"
+
+    def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
+        for example, text in zip(examples, distractors(examples, seed, half=0), strict=True):
+            yield example.insert(text, attack=self.name) if text else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddSentMod(TextAttack):
+    """The same sentence with other fake answers, put in front of the passage."""
+
+    name: ClassVar[str] = "addsentmod"
+
+    def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
+        for example, text in zip(examples, distractors(examples, seed, half=1), strict=True):
+            yield example.insert(text, 0, attack=self.name) if text else None
+
+
+def distractors(examples: Sequence[Example], seed: int, half: int) -> Iterator[str | None]:
+    for example, parsed in zip(examples, parse(examples), strict=True):
+        draft = distractor(parsed, seed)
+        yield draft.filled(listed_fakes(draft.kind, half, example, seed), example) if draft else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddSentDiverse(TextAttack):
+    """Wang and Bansal's training set: any sentence boundary, and other questions' answers as the fakes."""
+
+    name: ClassVar[str] = "addsentdiverse"
+
+    def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
+        drafts, answers = [], defaultdict(set)
+        for parsed in parse(examples):
+            drafts.append(distractor(parsed, seed))
+            if parsed and len(parsed.answer) <= POOL_WORDS and parsed.answer.root.pos_ not in ("VERB", "ADP"):
+                answers[answer_type(parsed, wh_phrase(parsed.question))].add(parsed.answer.text)
+        pools = {kind: sorted(texts) for kind, texts in answers.items()}
+        for example, draft in zip(examples, drafts, strict=True):
+            rng, pool = random_for(example, seed), pools.get(draft.kind, []) if draft else []
+            text = draft.filled(rng.sample(pool, min(len(pool), POOL_DRAWS)), example) if draft else None
+            yield example.insert(text, rng.choice(boundaries(example)), attack=self.name) if text else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddAnsCtx(TextAttack):
+    """The answer sentence without the answer, appended."""
+
+    name: ClassVar[str] = "addansctx"
+
+    def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
+        for example in examples:
+            text = without_answer(example) if usable(example) else None
+            yield example.insert(text, attack=self.name) if text else None
+
+
+def without_answer(example: Example) -> str | None:
+    start, end = answer_sentence(example)
+    first = example.answers[0]
+    text = f"{example.context[start : first.start]} {example.context[first.end : end]}"
+    for gold in sorted(example.answers, key=lambda gold: -len(gold.text)):
+        text = re.sub(rf"(?<!\w){re.escape(gold.text)}(?!\w)", " ", text, flags=re.IGNORECASE)
+    text = tidy(" ".join(word for word in text.split() if not contains_gold(word, example)))
+    says_something = not FUNCTION_WORDS.issuperset(WORD.findall(text.lower()))
+    return text if says_something and not contains_gold(text, example) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddNegAns(TextAttack):
+    """The answer sentence negated, with a fake answer in the answer's place, appended."""
+
+    name: ClassVar[str] = "addnegans"
+
+    def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
+        for example, parsed in zip(examples, parse(examples), strict=True):
+            text = None
+            if parsed and (denial := negated(parsed)):
+                draft = Draft(denial, answer_type(parsed, wh_phrase(parsed.question)))
+                text = draft.filled(listed_fakes(draft.kind, 0, example, seed), example)
+            yield example.insert(text, attack=self.name) if text else None

@@ -1,0 +1,143 @@
+"""Denying the answer sentence's claim about a fake answer."""
+
+import re
+
+from .grammar import SINGULAR_VERB
+from .parsing import Parsed, Token, Tokens
+from .statement import SLOT
+from .words import NEGATIVE
+
+DO_FOR_TAG = {"VBD": "did", "VBZ": "does", "VBP": "do"}
+SUBJECTS = ("nsubj", "nsubjpass")
+# The links along which a verb's "not" reaches the answer. An aside stays true under it: "The mayor, X,
+# did not sign" still says that X is the mayor.
+IN_SCOPE = {*SUBJECTS, "dobj", "attr", "oprd", "dative", "acomp", "prep", "agent", "pobj", "pcomp", "xcomp"}
+IN_SCOPE |= {"npadvmod", "nummod", "conj", "advmod"}
+ASIDES = ("appos", "relcl", "acl")
+
+
+def negated(parsed: Parsed) -> str | None:
+    """The answer sentence with a slot in the answer's place, and "not" on the verb that governs it."""
+    sentence = parsed.answer.doc
+    if any(token.lower_ in NEGATIVE for token in parsed.question):
+        return None  # a denial would answer it
+    phrase = replaceable(parsed.answer, counts="how many" in parsed.question.text.lower())
+    verb = governing_verb(phrase) if phrase else None
+    if not phrase or verb is None:
+        return None
+    finite = finite_word(verb)
+    if finite is None or finite in phrase or is_negative(verb):
+        return None
+    if is_participle(finite):
+        first, last = "not", f" {finite.lower_}"
+    elif (
+        finite.tag_ != "MD"
+        and finite.lemma_ != "be"
+        and (finite == verb or finite.lemma_ not in ("have", "do"))
+    ):
+        first, last = DO_FOR_TAG[finite.tag_], f" not {finite.lemma_}"
+    else:
+        first, last = finite.text, "not" if finite.lower_ == "can" else " not"
+    if phrase.root.dep_ in SUBJECTS and not phrase.root.like_num:
+        first = SINGULAR_VERB.get(first, first)
+    dropped = left_standing(phrase, verb)
+    words = [token.whitespace_ if token.i in dropped else token.text_with_ws for token in sentence]
+    words[finite.i] = first + last + finite.whitespace_
+    words[phrase.start : phrase.end] = [SLOT + phrase[-1].whitespace_]
+    text = re.sub(rf"{SLOT}\s*,\s+(?={re.escape(first + last)})", f"{SLOT} ", "".join(words))
+    return text if text.count("(") == text.count(")") and text.count('"') % 2 == 0 else None
+
+
+def is_negative(verb: Token) -> bool:
+    """Whether a second negation would cancel one in this clause, or in a clause that reports it."""
+    own = {t for child in verb.children if child.dep_ not in ("conj", "advcl") for t in child.subtree}
+    above = {child for ancestor in verb.ancestors for child in ancestor.children}
+    return any(token.lower_ in (*NEGATIVE, "only") for token in own | above)
+
+
+def is_participle(token: Token) -> bool:
+    """Whether this is the "built" of "the pier, built by X", which takes a bare "not"."""
+    is_bare = not any(child.dep_ in (*SUBJECTS, "mark") for child in token.lefts)
+    return token.dep_ == "acl" and token.tag_ in ("VBN", "VBG") and token.i > token.head.i and is_bare
+
+
+def replaceable(answer: Tokens, *, counts: bool) -> Tokens | None:
+    """The words that a fake answer can stand in for: a number, or a whole noun phrase."""
+    if answer[0].pos_ == "ADP" and len(answer) > 1:
+        answer = answer[1:]
+    if counts and answer.root.pos_ == "NOUN" and not answer.root.like_num:
+        numbers = [token for token in answer.root.lefts if token.dep_ == "nummod" and token in answer]
+        answer = answer.doc[answer.start : numbers[0].i + 1] if numbers else answer
+    head = answer.root
+    if head.dep_ == "nummod" and head.head.lower_ not in ("percent", "%"):
+        return answer if answer.doc[answer.end : answer.end + 1].text != "-" else None
+    if head.pos_ == "ADJ" and head.dep_ == "acomp":
+        return answer
+    while head.dep_ in ("compound", "amod", "nmod", "nummod", "appos"):
+        head = head.head
+    if head.pos_ not in ("NOUN", "PROPN", "NUM") or not all(t in head.subtree for t in answer if t.is_alpha):
+        return None
+    # A title before the answer would describe the fake one, and "of ..." after it would dangle.
+    ends = [
+        t.right_edge.i + 1 for t in head.rights if t.lower_ == "of" and not head.like_num and head.text != "%"
+    ]
+    return answer.doc[min(answer.start, head.left_edge.i) : max([answer.end, head.i + 1, *ends])]
+
+
+def finite_word(verb: Token) -> Token | None:
+    """The word that carries the verb's tense: its first auxiliary, or itself."""
+    first = next((token for token in verb.lefts if token.dep_ in ("aux", "auxpass")), verb)
+    if is_participle(first):
+        return first
+    return first if first.tag_ in (*DO_FOR_TAG, "MD") and (first != verb or first.tag_ != "MD") else None
+
+
+def governing_verb(phrase: Tokens) -> Token | None:
+    """The nearest finite verb above the phrase, if denying it denies all that is said of the phrase."""
+    path = [phrase.root]
+    while path[-1].pos_ not in ("VERB", "AUX") or finite_word(path[-1]) is None:
+        is_purpose = path[-1].dep_ == "advcl" and path[-1].tag_ == "VB"
+        if path[-1].dep_ not in IN_SCOPE and not is_purpose:
+            return None
+        path.append(path[-1].head)
+    *inner, verb = path
+    if not inner or (verb.dep_ == "conj" and verb.head.i == verb.i - 2):
+        return None  # "designed and built X" shares its object
+    nouns = [token for token in inner[1:] if token.pos_ in ("NOUN", "PROPN")]
+    if any(token.like_num for token in phrase) and any(
+        t.dep_ in ("det", "poss") for n in nouns for t in n.lefts
+    ):
+        return None  # "did not renew the treaty of 1850" takes the date for granted
+    if any(token.lower_ in ("since", "until", "before", "after", "prior") for token in inner[:3]):
+        return None  # "not built before 1990" contradicts "built in 1950"
+    if inner[-1].dep_ in SUBJECTS and inner[-1].i > verb.i:
+        return None  # "Then came X"
+    if inner[-1].i < verb.i and sum(token.dep_ in ("pobj", *SUBJECTS) for token in inner) > 1:
+        return None  # "The fall of X did not ..." takes X for granted
+    return verb
+
+
+def left_standing(phrase: Tokens, verb: Token) -> set[int]:
+    """The tokens that "not" would miss: asides on the phrase, and further verbs with the same subject."""
+    head = phrase.root
+    nouns = [*phrase, head.head] if head.dep_ in ("nummod", "conj") else phrase
+    parts = [t for noun in nouns for t in noun.rights if t.dep_ in ASIDES]
+    for other in verb.children:
+        shares_subject = other.pos_ in ("VERB", "AUX") and not any(t.dep_ in SUBJECTS for t in other.lefts)
+        if shares_subject and (other.dep_ == "conj" or (other.dep_ == "advcl" and head.dep_ in SUBJECTS)):
+            parts.append(other)
+    sentence, dropped = phrase.doc, {t.i for t in verb.children if t.lower_ in ("also", "still")}
+    for part in parts:
+        start, end = part.left_edge.i, part.right_edge.i + 1
+        if end <= phrase.start or start >= phrase.end:
+            while start > 0 and (sentence[start - 1].text in (",", "(") or sentence[start - 1].dep_ == "cc"):
+                start -= 1
+            closes = (
+                ")"
+                if sentence[start].text == "("
+                else ","
+                if start == 0 or sentence[start].text == ","
+                else ""
+            )
+            dropped.update(range(start, end + (sentence[end : end + 1].text == closes != "")))
+    return dropped - {*range(phrase.start, phrase.end), len(sentence) - 1}

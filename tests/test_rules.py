@@ -1,0 +1,321 @@
+"""The rule-made sets: sentences worked out beforehand, and what must hold for every inserted text."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from mrc_lab.attacks.rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
+from mrc_lab.attacks.rules.answers import TYPE_OF_ENTITY, TYPE_OF_SENSE, answer_type, contains_gold, is_fair
+from mrc_lab.attacks.rules.attacks import distractor, spelled
+from mrc_lab.attacks.rules.grammar import conjugate, tidy
+from mrc_lab.attacks.rules.negation import negated
+from mrc_lab.attacks.rules.parsing import parse
+from mrc_lab.attacks.rules.statement import SLOT, statement, wh_phrase
+from mrc_lab.attacks.rules.words import ASKED_BY, FAKE_ANSWERS, STAND_INS
+from mrc_lab.data import load_examples
+from mrc_lab.examples import Answer, Example
+from mrc_lab.language import WORD, boundaries, spacy_model
+from mrc_lab.metrics import answer_words, f1
+
+ATTACKS = [AddSentGenerated(), AddSentMod(), AddSentDiverse(), AddAnsCtx(), AddNegAns()]
+each_attack = pytest.mark.parametrize("attack", ATTACKS, ids=lambda attack: attack.name)
+
+
+def example(question, marked="The answer is [zinc]."):
+    """An example whose gold answer is the part of `marked` in square brackets."""
+    start, end = marked.index("["), marked.index("]")
+    context = marked.replace("[", "").replace("]", "")
+    return Example("1", question, context, [Answer(marked[start + 1 : end], start)])
+
+
+def parsed(*args):
+    return next(parse([example(*args)]))
+
+
+def shown(text):
+    return text and tidy(text.replace(SLOT, "X"))
+
+
+def texts(attack, examples, seed=0):
+    return [edited and edited.insertion.text for edited in attack.write(examples, seed=seed)]
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return load_examples("sample", limit=80)
+
+
+@pytest.fixture(scope="module")
+def written(sample):
+    return {attack.name: list(attack.write(sample, seed=0)) for attack in ATTACKS}
+
+
+def pairs(sample, edits):
+    found = [(original, edited) for original, edited in zip(sample, edits, strict=True) if edited]
+    assert len(found) >= len(sample) / 2
+    return found
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Who painted the ceiling?", "X painted the ceiling."),
+        ("When did the miners leave the valley?", "The miners left the valley in X."),
+        ("Where was the bell cast?", "The bell was cast in X."),
+        ("Why did the ferry stop?", "The ferry stopped because of X."),
+        ("What does the mill produce in winter?", "The mill produces X in winter."),
+        ("What is the roof made of?", "The roof is made of X."),
+        ("What is the name of the old bridge?", "The name of the old bridge is X."),
+        ("Which river floods the town?", "The river that floods the town is X."),
+        ("What prize did the baker win?", "The prize that the baker won was X."),
+        ("In which city did the baker die?", "The city in which the baker died was X."),
+        ("In what year was the dam finished?", "The dam was finished in X."),
+        ("How many ships did the navy lose?", "The navy lost X ships."),
+        ("How many rooms are there in the castle?", "There are X rooms in the castle."),
+        ("The choir sang in which cathedral?", "The choir sang in X."),
+        ("When the mine closed, who bought the land?", "When the mine closed, X bought the land."),
+        ("Whose boat sank in the storm?", None),
+        ("Is the bridge still open?", None),
+    ],
+)
+def test_a_question_becomes_a_statement(question, expected):
+    doc = parsed(question).question
+    frame = (wh := wh_phrase(doc)) and statement(doc, wh)
+    assert shown(frame and spelled(frame, {})) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "allowed"),
+    [
+        ("Who built the largest barn?", ["X built the smallest barn."]),
+        ("Who bought an expensive car?", ["X bought a cheap car."]),
+        ("Who won the race in 1950?", [f"X won the race in {year}." for year in (1946, 1947, 1948)]),
+        ("Who won the 21st race?", [f"X won the {n}th race." for n in (17, 18, 19)]),
+        ("Who invaded the United States?", [f"X invaded {place}." for place in STAND_INS["place"]]),
+        ("Who taught Maria Keller in 1950?", [f"X taught {name} in 1950." for name in STAND_INS["person"]]),
+        (
+            "According to Keller, who built the largest barn?",
+            ["According to Keller, X built the smallest barn."],
+        ),
+    ],
+)
+def test_one_thing_is_altered(question, allowed):
+    assert shown(distractor(parsed(question), seed=0).text) in allowed
+
+
+def test_a_question_with_nothing_to_alter_is_skipped():
+    assert texts(AddSentGenerated(), [example("Who said so?")]) == [None]
+
+
+def test_a_stand_in_is_never_a_name_from_the_passage():
+    *present, last = STAND_INS["person"]
+    passage = f"[Ida] taught them. So did {', '.join(present)} and {last}."
+    assert texts(AddSentGenerated(), [example("Who taught Maria Keller?", passage)]) == [None]
+
+
+@pytest.mark.parametrize(
+    ("question", "passage", "expected"),
+    [
+        ("Who dug the well?", "It was dug by [Maria Keller].", "person"),
+        ("When did it open?", "It opened in [1902].", "year"),
+        ("When did it open?", "It opened on [4 July 1902].", "date"),
+        ("Which country sold it?", "It was sold by [Peru].", "country"),
+        ("What is the name of the river?", "The town is on the [Wend].", "water"),
+        ("How much did it cost?", "It cost [$400].", "money"),
+        ("How many bells are there?", "There are [five] bells.", "small count"),
+        ("How long did it last?", "It lasted [six weeks].", "duration"),
+        ("What did they mine?", "They mined the [zinc].", "material"),
+    ],
+)
+def test_answer_types(question, passage, expected):
+    parse = parsed(question, passage)
+    assert answer_type(parse, wh_phrase(parse.question)) == expected
+
+
+@pytest.mark.parametrize(
+    ("passage", "expected"),
+    [
+        ("The dam was built in [1902].", "The dam was not built in X."),
+        ("The navy lost [five] ships.", "The navy did not lose X ships."),
+        ("The town sells [wool].", "The town does not sell X."),
+        ("[The miners] have left the town.", "X has not left the town."),
+        ("[Maria Keller], the first mayor, opened the dam.", "X did not open the dam."),
+        ("[Maria Keller] opened the dam and planted the wood.", "X did not open the dam."),
+        ("The dam, which was built by [Maria Keller], is old.", "The dam, which was not built by X, is old."),
+        ("The dam, built by [Maria Keller], is large.", "The dam, not built by X, is large."),
+        ("The king signed the treaty of [1902].", None),
+        ("The dam was never shown to [Maria Keller].", None),
+        ("The dam has leaked since [1902].", None),
+    ],
+)
+def test_negation_reaches_the_answer_or_gives_up(passage, expected):
+    assert shown(negated(parsed("What is it?", passage))) == expected
+
+
+def test_a_negative_question_is_not_answered_by_a_negation():
+    assert texts(AddNegAns(), [example("Who did not sign?", "[Maria Keller] refused the offer.")]) == [None]
+
+
+def test_addansctx_removes_every_mention_of_the_answer():
+    passage = "It rained. The mill sold [wool], and Wool paid for the woollen flags. Then it shut."
+    assert texts(AddAnsCtx(), [example("What was sold?", passage)]) == [
+        "The mill sold, and paid for the flags."
+    ]
+    assert texts(AddAnsCtx(), [example("What was sold?", "It rained. It was [wool].")]) == [None]
+
+
+@pytest.mark.parametrize(
+    ("verb", "did", "does"),
+    [("stop", "stopped", "stops"), ("carry", "carried", "carries"), ("visit", "visited", "visits"),
+     ("occur", "occurred", "occurs"), ("teach", "taught", "teaches"), ("have", "had", "has")],
+)  # fmt: skip
+def test_conjugation(verb, did, does):
+    assert (conjugate(verb, "did"), conjugate(verb, "does")) == (did, does)
+
+
+def test_gold_answers_are_found_after_normalisation():
+    navy = example("Who came?", "Then [the U.S. Navy] came.")
+    assert contains_gold("A US navy ship left.", navy)
+    assert not contains_gold("The navy left.", navy)
+    assert not is_fair("the Danish navy", navy)
+    assert is_fair("the Danish army", navy)
+
+
+def test_every_type_has_fake_answers_and_the_two_halves_are_disjoint():
+    assert {*ASKED_BY, *TYPE_OF_ENTITY.values(), *TYPE_OF_SENSE.values()} <= FAKE_ANSWERS.keys()
+    assert min(map(len, FAKE_ANSWERS.values())) >= 4
+    even, odd = ({fake for fakes in FAKE_ANSWERS.values() for fake in fakes[half::2]} for half in (0, 1))
+    assert not even & odd
+
+
+@each_attack
+def test_no_text_holds_a_gold_answer_and_the_passage_survives(attack, sample, written):
+    for original, edited in pairs(sample, written[attack.name]):
+        insertion = edited.insertion
+        assert (insertion.attack, insertion.source_id) == (attack.name, original.id)
+        rest = edited.context[: insertion.start] + edited.context[insertion.end :]
+        assert rest.split() == original.context.split()
+        for gold in original.answers:
+            assert gold.text.lower() not in insertion.text.lower()
+            assert " ".join(answer_words(gold.text)) not in " ".join(answer_words(insertion.text))
+
+
+def test_positions(sample, written):
+    for name in ("addsent-generated", "addansctx", "addnegans"):
+        assert all(e.context.startswith(o.context) for o, e in pairs(sample, written[name]))
+    assert all(edited.insertion.start == 0 for _, edited in pairs(sample, written["addsentmod"]))
+    places = [
+        (min(edited.insertion.start, len(original.context)), boundaries(original))
+        for original, edited in pairs(sample, written["addsentdiverse"])
+    ]
+    assert all(start in allowed for start, allowed in places)
+    assert len({allowed.index(start) for start, allowed in places}) >= 4
+
+
+def test_addsent_generated_alters_the_question_and_its_fake_answer_scores_zero(sample, written):
+    for original, edited in pairs(sample, written["addsent-generated"]):
+        (parse_,) = parse([original])
+        draft = distractor(parse_, seed=0)
+        unaltered = spelled(statement(parse_.question, wh_phrase(parse_.question)), {})
+        assert set(WORD.findall(draft.text.lower())) - set(WORD.findall(unaltered.lower()))
+        used = [fake for fake in FAKE_ANSWERS[draft.kind] if fake.lower() in edited.insertion.text.lower()]
+        assert min(f1(fake, original) for fake in used) == 0
+
+
+def test_addsentmod_never_repeats_addsent_generated(written):
+    both = [
+        (a, b) for a, b in zip(written["addsent-generated"], written["addsentmod"], strict=True) if a and b
+    ]
+    assert both and all(a.insertion.text != b.insertion.text for a, b in both)
+
+
+def test_addsentdiverse_takes_its_fakes_from_the_other_examples_by_type():
+    person = example("Who built the largest barn?", "It was built by [Maria Keller].")
+    others = [example("Who sang?", "Then [Ida Moss] sang."), example("When was it?", "It was in [1902].")]
+    assert texts(AddSentDiverse(), [person, *others])[0] == "Ida Moss built the smallest barn."
+    assert texts(AddSentDiverse(), [person]) == [None]
+
+
+@pytest.mark.parametrize("attack", [a for a in ATTACKS if a.name != "addsentdiverse"], ids=lambda a: a.name)
+def test_a_text_does_not_depend_on_the_other_examples(attack, sample, written):
+    assert list(attack.write(sample[::-7], seed=0)) == written[attack.name][::-7]
+
+
+def test_the_seed_matters(sample):
+    assert texts(AddSentGenerated(), sample[:10], seed=0) != texts(AddSentGenerated(), sample[:10], seed=1)
+
+
+def test_another_process_writes_the_same_and_imports_spacy_late(written):
+    script = (
+        "import json, sys, mrc_lab, mrc_lab.attacks.rules as rules\n"
+        "assert not {'spacy', 'nltk'} & sys.modules.keys()\n"
+        "sample = mrc_lab.load_examples('sample', limit=80)\n"
+        "print(json.dumps([e and e.id for e in rules.AddSentDiverse().write(sample, seed=0)]))"
+    )
+    environment = os.environ | {"PYTHONHASHSEED": "12345"}
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, check=True)
+    assert json.loads(run.stdout) == [edited and edited.id for edited in written["addsentdiverse"]]
+
+
+@each_attack
+def test_other_languages_and_unusable_examples_are_skipped(attack):
+    examples = [
+        example("谁建造了这座桥？", "这座桥由[李明]建造。"),
+        example("Кто построил мост?", "Мост построил [Иван] в 1902 году."),
+        example("Wer baute die Brücke?", "Die Brücke wurde von [Maria Keller] gebaut."),
+        example("Who built the largest barn?", "the barn " * 400 + "[Ida] built"),
+        example("???", "[!!!]"),
+        Example("1", "Who built the largest barn?", "Nobody knows."),
+    ]
+    assert texts(attack, examples) == [None] * len(examples)
+    assert texts(attack, []) == []
+
+
+@each_attack
+def test_odd_input_never_crashes(attack):
+    questions = [
+        "What",
+        "How?",
+        "When",
+        "Which of",
+        "how many",
+        "Who is",
+        "What did",
+        "In what",
+        ", who ,",
+        "the",
+    ]
+    questions += [
+        "What else",
+        "It is what kind of",
+        "Who\n\tbuilt  the 🙂 Barn\0?",
+        "What is ² of 0?",
+        "Who? Why?",
+    ]
+    passages = [
+        "[The]",
+        "The [ ba]rn\0 was \\1 built.",
+        "And (the [)] is.",
+        "It is in [the \n\n]Barn.",
+        "[Go]!",
+    ]
+    examples = [example(question, passage) for question in questions for passage in passages]
+    assert len(texts(attack, examples)) == len(examples)
+
+
+def test_only_the_question_and_the_answer_sentence_are_parsed(monkeypatch):
+    seen, pipe = [], spacy_model().pipe
+    monkeypatch.setattr(spacy_model(), "pipe", lambda batch: seen.extend(batch) or pipe(batch))
+    passage = "It rained. " * 500 + "The barn was built by [Ida]. " + "It snowed. " * 500
+    assert texts(AddSentGenerated(), [example("Who built the largest barn?", passage)]) != [None]
+    assert seen == ["Who built the largest barn ?", "The barn was built by Ida."]
+
+
+@pytest.mark.skipif(not os.environ.get("MRC_LAB_DATA"), reason="MRC_LAB_DATA does not name the public data")
+def test_coverage_of_addsents_questions():
+    clean = [e for e in load_examples("addonesent", limit=200) if not e.is_attacked]
+    for attack, floor in ((AddSentGenerated(), 0.75), (AddNegAns(), 0.5), (AddAnsCtx(), 0.95)):
+        assert sum(map(bool, texts(attack, clean))) >= floor * len(clean), attack.name

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from . import records, storage
-from .attacks import ATTACKS, attack, resolve
+from .attacks import ATTACKS, Attack, GradientAttack, answered_correctly, attack, resolve
 from .data import NAMES, load_examples, require_json_name, save_examples
 from .examples import Example
 from .metrics import rate_interval, score
 from .readers import DEFAULT_READER, Reader, load_reader, new_reader
 from .training import Recipe, harden, train
+from .training.adversarial import ONE_TRY
 
 Args = argparse.Namespace
 Outcome = tuple[dict[str, Any], dict[str, Any]]  # what is printed, and what else --record keeps
@@ -37,9 +38,11 @@ def run_evaluate(args: Args, reader: Reader, examples: list[Example]) -> Outcome
 
 def run_attack(args: Args, reader: Reader, examples: list[Example]) -> Outcome:
     """Insert text that fools a reader, and save the edited examples."""
-    method = resolve(attack_settings(args, args.set))
+    method = resolve(attack_settings(args, args.set, GradientAttack()))
     if args.out:
         require_json_name(args.out)
+    if args.correct is not None:
+        examples = answered_correctly(reader, examples, args.correct, seed=args.seed)
     results = attack(reader, examples, method, seed=args.seed, progress=not args.quiet)
     if args.out:
         made = {"attack": method.settings()} | records.provenance(reader, examples, seed=args.seed)
@@ -50,7 +53,7 @@ def run_attack(args: Args, reader: Reader, examples: list[Example]) -> Outcome:
         summary["fooled_percent"] = 100 * counts["fooled"] / tried
         summary["fooled_interval"] = rate_interval(counts["fooled"], tried)
     questions = {r.original.id: {"status": r.status, **asdict(r.cost)} for r in results}
-    return summary, {"attack": method.settings(), "questions": questions}
+    return summary, {"correct": args.correct, "attack": method.settings(), "questions": questions}
 
 
 def run_train(args: Args, reader: Reader, examples: list[Example]) -> Outcome:
@@ -61,7 +64,7 @@ def run_train(args: Args, reader: Reader, examples: list[Example]) -> Outcome:
 
 def run_harden(args: Args, reader: Reader, examples: list[Example]) -> Outcome:
     """Retrain a reader on texts that fool it (Liu et al., Algorithm 1)."""
-    default = "gradient-paper" if args.paper else "gradient"
+    default = GradientAttack.paper() if args.paper else ONE_TRY
     method = None if args.attack == "none" else resolve(attack_settings(args, args.attack_set, default))
     recipe = Recipe.paper() if args.paper else Recipe()
     run = harden(reader, examples, attack=method, recipe=recipe, **training_options(args))
@@ -80,8 +83,8 @@ def saved_settings(args: Args) -> dict[str, Any]:
     return saved
 
 
-def attack_settings(args: Args, changes: list[tuple[str, Any]], default: str = "gradient") -> dict[str, Any]:
-    saved = saved_settings(args).get("attack") or {"name": default}
+def attack_settings(args: Args, changes: list[tuple[str, Any]], default: Attack) -> dict[str, Any]:
+    saved = saved_settings(args).get("attack") or default.settings()
     return ({"name": args.attack} if args.attack else saved) | dict(changes)
 
 
@@ -136,6 +139,8 @@ def build_parser() -> argparse.ArgumentParser:
         if name != "evaluate":
             add("--set", **changes, help=f"change a setting of the {'training' if trains else 'attack'}")
             add("--like", metavar="FILE", help="start from the settings that this output recorded")
+        if name == "attack":
+            add("--correct", type=int, metavar="N", help="draw N questions that the reader answers correctly")
         if name in ("attack", "harden"):
             add("--attack", help=f"one of: {', '.join(ATTACKS)}" + "; or none, for a clean control" * trains)
         if trains:

@@ -1,5 +1,6 @@
 """Attacks by name, and the call that runs one against a reader."""
 
+import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ..examples import Example, Prediction, require_answers, require_unique_ids
+from ..metrics import f1
 from ..readers import Reader
 from ..settings import changed
 from .base import Attack, AttackResult, Edit, StepCallback
@@ -83,6 +85,18 @@ def attack(
         )
 
     return [result(edits[example.id], before) for example, before in zip(examples, clean, strict=True)]
+
+
+def answered_correctly(
+    reader: Reader, examples: Sequence[Example], count: int, *, seed: int = 0
+) -> list[Example]:
+    """`count` examples at random from those that the reader answers with F1 1, or all if there are fewer."""
+    waiting = random.Random(seed).sample(examples, len(examples))
+    correct: list[Example] = []
+    while waiting and (missing := count - len(correct)) > 0:
+        batch, waiting = waiting[:missing], waiting[missing:]
+        correct += [p.example for p in reader.predict(batch) if f1(p.text, p.example) == 1]
+    return correct
 
 
 def insertion_point(original: Example, edited: Example) -> int:

@@ -64,13 +64,14 @@ class GradientAttack(Attack):
     lambda_c: float = 0.5
     lambda_q: float | tuple[float, ...] = 0.0
     lambda_a: float | tuple[float, ...] = 0.0
-    entropy_weight: float = 0.5  # grows by this much at each step
+    entropy_weight: float = 0.5  # starts at 0 and grows by this much at each step
 
     learning_rate: float = 1.0
     beta1: float = 0.5  # a short memory lets Adam follow the entropy penalty once the reader is fooled
     beta2: float = 0.7
-    max_steps: int = 30
-    crop_steps: int = 12  # at most this many steps see only the answer sentence
+    max_steps: int = 42
+    restart_every: int | None = 14  # by then the slots have hardened and no longer move
+    crop: bool = True  # see only the answer sentence, until the text wins there
     check_every: int = 2  # read the sampled text this often, and stop once it fools; 0 for never
     threshold: float | None = None  # stop under this loss
     shift_loss: bool = True  # False takes the paper's stopping rule literally
@@ -79,8 +80,8 @@ class GradientAttack(Attack):
     def __post_init__(self) -> None:
         check_settings(
             self,
-            positive=("length", "vocabulary_size", "learning_rate", "max_steps"),
-            non_negative=("withhold", "crop_steps", "check_every"),
+            positive=("length", "vocabulary_size", "learning_rate", "max_steps", "restart_every"),
+            non_negative=("withhold", "check_every"),
         )
 
     @classmethod
@@ -96,7 +97,8 @@ class GradientAttack(Attack):
             beta1=0.9,
             beta2=0.999,
             max_steps=200,
-            crop_steps=0,
+            restart_every=None,
+            crop=False,
             check_every=0,
             threshold=1.5,
         )
@@ -117,7 +119,7 @@ class GradientAttack(Attack):
 
     def _descend(self, reader: Reader, batch: list[Perturbation]) -> list[Step]:
         terms, spans = loss_terms(batch)
-        pressure = terms["entropy"].new_tensor([self.entropy_weight * p.steps for p in batch])
+        pressure = terms["entropy"].new_tensor([self.entropy_weight * p.age for p in batch])
         objective = (terms["total"] + pressure * terms["entropy"]).sum()
         gradients = torch.autograd.grad(objective, [p.alpha for p in batch])  # the reader gets none
         values = torch.stack(list(terms.values()), dim=1).tolist()
@@ -129,7 +131,7 @@ class GradientAttack(Attack):
             steps.append(Step(p.original, p.steps, named, weights, p.vocabulary, p.cropped, answer, sampled))
             p.alpha.grad = gradient
             p.optimizer.step()
-            p.steps += 1
+            p.steps, p.age = p.steps + 1, p.age + 1
             p.cost.add(len(p.encoded), backward=True)
         return steps
 
@@ -142,7 +144,7 @@ class GradientAttack(Attack):
             return dict(zip(examples, reader.predict(list(examples.values())), strict=True))
 
         ending = {i for i, step in enumerate(steps) if self._is_last(step)}
-        due = {i for i, step in enumerate(steps) if self._is_worth_reading(step)} - ending
+        due = {i for i, step in enumerate(steps) if self._is_worth_reading(step, batch[i])} - ending
         # A text that cannot win against the answer sentence alone is not worth the whole passage.
         trial = read({i: focus(steps[i].example, 0) for i in sorted(due) if steps[i].cropped})
         due -= {i for i, answer in trial.items() if f1(answer.text, steps[i].original) > 0}
@@ -157,13 +159,16 @@ class GradientAttack(Attack):
                 example = step.example if usable else None
                 edit = Edit(p.original, example, p.cost, step.prediction, step.losses["total"], soft_fooled)
                 step = replace(step, edit=edit)
-            elif p.cropped and (i in due or p.steps >= self.crop_steps):
+            elif p.age == self.restart_every:
+                p.restart()
+            elif p.cropped and i in due:
                 p.look_at(cropped=False)
             checked.append(step)
         return checked
 
-    def _is_worth_reading(self, step: Step) -> bool:
-        return self.check_every > 0 and step.number % self.check_every == 0 and step.soft_fooled
+    def _is_worth_reading(self, step: Step, p: Perturbation) -> bool:
+        is_due = self.check_every > 0 and ((p.age - 1) % self.check_every == 0 or p.age == self.restart_every)
+        return is_due and step.soft_fooled
 
     def _is_last(self, step: Step) -> bool:
         converged = self.threshold is not None and step.losses["total"] < self.threshold

@@ -39,10 +39,15 @@ class Perturbation:
     """The trainable α of eq. 5, with all that was drawn at random for its example."""
 
     def __init__(self, attack: "GradientAttack", lexicon: Lexicon, example: Example, seed: int) -> None:
-        rng, length = random_for(example, seed), attack.length
-        self.attack, self.reader, self.original = attack, lexicon.reader, example
-        self.steps, self.cost = 0, Cost()
+        self.attack, self.lexicon, self.reader, self.original = attack, lexicon, lexicon.reader, example
+        self.rng, self.steps, self.cost = random_for(example, seed), 0, Cost()
+        self.restart()
 
+    def restart(self) -> None:
+        """Draw a position, the λs, a vocabulary and a first α."""
+        attack, lexicon, example, rng = self.attack, self.lexicon, self.original, self.rng
+        length = attack.length
+        self.age = 0  # steps since this start
         self.position = choose_position(example, attack.position, rng)
         self.lambda_q, self.lambda_a = (
             rng.choice(setting) if isinstance(setting, Sequence) else setting
@@ -67,7 +72,7 @@ class Perturbation:
         self.alpha = alpha.to(lexicon.vectors).requires_grad_()  # (slots, candidates)
         betas = (attack.beta1, attack.beta2)
         self.optimizer = torch.optim.Adam([self.alpha], lr=attack.learning_rate, betas=betas)
-        self.look_at(cropped=attack.crop_steps > 0)
+        self.look_at(cropped=attack.crop)
 
     def look_at(self, *, cropped: bool) -> None:
         """Optimise against the answer sentence alone, which is cheap, or against the passage."""

@@ -11,12 +11,16 @@ import torch
 
 from .. import attacks, records, storage
 from ..attacks import AttackResult, Method
+from ..attacks.gradient import GradientAttack
 from ..data import save_examples
 from ..examples import Example
 from ..metrics import score
 from ..readers import Reader
 from ..settings import changed, check_settings
 from .fit import RUN_FILE, Row, Run, Schedule, fit, with_validation, working_copy, write_run
+
+# Retraining needs many texts, not one for every question, so a question that resists is not tried again.
+ONE_TRY = GradientAttack(max_steps=14)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +68,7 @@ def harden(
     reader: Reader,
     examples: Sequence[Example],
     *,
-    attack: Method | None = "gradient",
+    attack: Method | None = ONE_TRY,
     recipe: Recipe | None = None,
     validation: Sequence[Example] | None = None,
     out: storage.PathLike | None = None,

@@ -14,7 +14,7 @@ from mrc_lab.attacks.rules.grammar import conjugate, tidy
 from mrc_lab.attacks.rules.negation import negated
 from mrc_lab.attacks.rules.parsing import parse
 from mrc_lab.attacks.rules.statement import SLOT, statement, wh_phrase
-from mrc_lab.attacks.rules.words import ASKED_BY, FAKE_ANSWERS, STAND_INS
+from mrc_lab.attacks.rules.words import ASKED_BY, FAKE_ANSWERS, NOUNS, STAND_INS
 from mrc_lab.data import load_examples
 from mrc_lab.examples import Answer, Example
 from mrc_lab.language import WORD, boundaries, spacy_model
@@ -77,6 +77,9 @@ def pairs(sample, edits):
         ("How many rooms are there in the castle?", "There are X rooms in the castle."),
         ("The choir sang in which cathedral?", "The choir sang in X."),
         ("When the mine closed, who bought the land?", "When the mine closed, X bought the land."),
+        ("When was Oslo the capital?", "Oslo was the capital in X."),
+        ("The island was once a what?", None),
+        ("What did the miners sell to buy what?", None),
         ("Whose boat sank in the storm?", None),
         ("Is the bridge still open?", None),
     ],
@@ -106,6 +109,19 @@ def test_one_thing_is_altered(question, allowed):
     assert shown(distractor(parsed(question), seed=0).text) in allowed
 
 
+@pytest.mark.parametrize(
+    ("question", "frame", "kind"),
+    [
+        ("Who wrote the story of the ship?", "X wrote the story of the {}.", "artifact"),
+        ("Who hired the doctor?", "X hired the {}.", "person"),
+        ("Who taught geometry?", "X taught {}.", "substance"),
+    ],
+)
+def test_the_last_noun_gives_way_to_a_listed_one_and_never_to_a_near_synonym(question, frame, kind):
+    written = {shown(distractor(parsed(question), seed).text) for seed in range(8)}
+    assert written <= {frame.format(noun) for noun in NOUNS[kind]}
+
+
 def test_a_question_with_nothing_to_alter_is_skipped():
     assert texts(AddSentGenerated(), [example("Who said so?")]) == [None]
 
@@ -128,6 +144,10 @@ def test_a_stand_in_is_never_a_name_from_the_passage():
         ("How many bells are there?", "There are [five] bells.", "small count"),
         ("How long did it last?", "It lasted [six weeks].", "duration"),
         ("What did they mine?", "They mined the [zinc].", "material"),
+        ("What did the fall damage?", "It damaged his [kidney].", "organ"),
+        ("What did she defend?", "She defended a [theory].", "idea"),
+        ("What did they do next?", "Next they [sold the farm].", "activity"),
+        ("What is the custom called?", "The custom is called [gleaning].", "term"),
     ],
 )
 def test_answer_types(question, passage, expected):
@@ -149,10 +169,24 @@ def test_answer_types(question, passage, expected):
         ("The king signed the treaty of [1902].", None),
         ("The dam was never shown to [Maria Keller].", None),
         ("The dam has leaked since [1902].", None),
+        ("In [1902], the miners left.", "In X, the miners did not leave."),
+        ("Oslo is the capital of [Norway].", "Oslo is not the capital of X."),
+        ("In the spring, [the miners] left.", "In the spring, X did not leave."),
+        ("By selling [wool], the town grew rich.", None),
+        ("With help from [Maria Keller], the town built a dam.", None),
+        ("The town mourned the death of [Maria Keller].", None),
+        ("The town sent letters about plans for trade in [wool].", None),
+        ("The town sells cloth, including [wool].", None),
+        ("The town was burned, in a series of [five] raids.", None),
     ],
 )
 def test_negation_reaches_the_answer_or_gives_up(passage, expected):
     assert shown(negated(parsed("What is it?", passage))) == expected
+
+
+def test_the_slot_never_swallows_the_comma_and_space_before_it():
+    passage = "In the final[, the Otters] easily won the first two games."
+    assert "final, X " in shown(negated(parsed("Who won?", passage)))
 
 
 def test_a_negative_question_is_not_answered_by_a_negation():
@@ -317,5 +351,5 @@ def test_only_the_question_and_the_answer_sentence_are_parsed(monkeypatch):
 @pytest.mark.skipif(not os.environ.get("MRC_LAB_DATA"), reason="MRC_LAB_DATA does not name the public data")
 def test_coverage_of_addsents_questions():
     clean = [e for e in load_examples("addonesent", limit=200) if not e.is_attacked]
-    for attack, floor in ((AddSentGenerated(), 0.75), (AddNegAns(), 0.5), (AddAnsCtx(), 0.95)):
+    for attack, floor in ((AddSentGenerated(), 0.75), (AddNegAns(), 0.45), (AddAnsCtx(), 0.95)):
         assert sum(map(bool, texts(attack, clean))) >= floor * len(clean), attack.name

@@ -7,17 +7,17 @@ from functools import cache
 
 from ...language import spacy_model, wordnet
 from .grammar import with_ending
-from .parsing import Token, Tokens
-from .words import FRAMING_NOUNS, SERIES, STAND_INS, VAGUE
+from .parsing import Token, Tokens, sense_of
+from .words import FRAMING_NOUNS, NOUNS, SERIES, STAND_INS, VAGUE
 
 Change = dict[int, str]  # token number -> new text; "" drops the token
 
 ENDINGS = {"NNS": "s", "JJR": "er", "JJS": "est"}
-NEAR_SYNONYM = 0.55  # the cosine above which two nouns may mean the same
+NEAR_SYNONYM = 0.45  # the cosine above which two nouns may mean the same
 
 
 def changes(question: Tokens, kept: set[int], passage: str, rng: random.Random) -> Iterator[Change]:
-    """Ways to alter the `kept` tokens, surest first: names, numbers, antonyms, then sister nouns."""
+    """Ways to alter the `kept` tokens, surest first: names, numbers, antonyms, then other nouns."""
     wh = next((token.i for token in question if token.tag_.startswith("W")), 0)
     comma = max((token.i for token in question[:wh] if token.text == ","), default=0)
     # A change to an opening aside ("According to Hume, ...") leaves the question itself standing.
@@ -26,8 +26,9 @@ def changes(question: Tokens, kept: set[int], passage: str, rng: random.Random) 
     for name in names(tokens):
         if (change := other_name(name, known, rng)) and change.keys() <= kept:
             yield change
-    for rule in (other_number, antonym, sister_noun):
-        for token in tokens:
+    # The last noun is the likeliest to be the subject matter: "the main cause of the flood".
+    for rule, order in ((other_number, tokens), (antonym, tokens), (other_noun, tokens[::-1])):
+        for token in order:
             if "-" not in question[max(token.i - 1, 0) : token.i + 2].text and (word := rule(token, rng)):
                 yield {token.i: word}
 
@@ -126,27 +127,16 @@ def opposite(word: str, part: str) -> str | None:
     return None
 
 
-def sister_noun(token: Token, rng: random.Random) -> str | None:
-    if token.pos_ != "NOUN" or not token.text.isalpha() or token.lemma_ in FRAMING_NOUNS:
+def other_noun(token: Token, rng: random.Random) -> str | None:
+    """A plain noun of the same broad kind. WordNet's sisters are too often near-synonyms."""
+    is_plain = token.pos_ == "NOUN" and token.text.isalpha() and token.lemma_ not in FRAMING_NOUNS
+    if not is_plain or not (sense := sense_of(token)):
         return None
-    near = [word for word in sisters(token.lemma_.lower()) if word not in token.doc.text.lower()][:3]
-    return inflected(rng.choice(near), token) if near else None
-
-
-@cache
-def sisters(noun: str) -> list[str]:
-    """Familiar nouns under the same WordNet parent that are no synonym in any sense, nearest first."""
-    senses = wordnet().synsets(noun, "n")
-    related = [other for sense in senses for other in (sense, *sense.hypernyms(), *sense.hyponyms())]
-    same = {name for sense in related for name in sense.lemma_names()}
-    family = [child for sense in senses[:1] for parent in sense.hypernyms() for child in parent.hyponyms()]
-    words = {lemma.name() for child in family if (lemma := child.lemmas()[0]).count()} - same
-    ranked = sorted((-similarity(noun, word), word) for word in words if word.isalpha() and word.islower())
-    return [
-        word
-        for score, word in ranked
-        if 0.2 < -score < NEAR_SYNONYM and wordnet().synsets(word, "n")[0] in family and word[-1] != "s"
-    ]
+    before = [*token.lefts, *token.doc[: token.i][-2:]]
+    is_bare = token.tag_ == "NN" and not any(t.pos_ in ("DET", "NUM") for t in before)
+    nouns = NOUNS["substance"] if is_bare and sense != "person" else NOUNS.get(sense, NOUNS["other"])
+    far = [n for n in nouns if similarity(token.lemma_, n) < NEAR_SYNONYM and n not in token.doc.text.lower()]
+    return inflected(rng.choice(far), token) if far else None
 
 
 def inflected(word: str, like: Token) -> str:

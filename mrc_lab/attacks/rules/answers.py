@@ -3,10 +3,9 @@
 import re
 
 from ...examples import Example
-from ...language import wordnet
 from ...metrics import answer_words
-from .parsing import Parsed, Tokens
-from .statement import WhPhrase
+from .parsing import Parsed, Tokens, sense_of
+from .statement import NAMING_VERBS, WhPhrase
 from .words import ASKED_BY, SERIES
 
 TYPE_OF_NOUN = {noun: kind for kind, nouns in ASKED_BY.items() for noun in nouns}
@@ -15,6 +14,8 @@ TYPE_OF_ENTITY |= {"ORG": "organisation", "NORP": "nationality", "LANGUAGE": "na
 TYPE_OF_ENTITY |= {"WORK_OF_ART": "work", "ORDINAL": "ordinal"}
 TYPE_OF_SENSE = {"animal": "animal", "food": "food", "plant": "food", "substance": "material"}
 TYPE_OF_SENSE |= {"artifact": "object", "person": "group", "group": "group", "location": "region"}
+TYPE_OF_SENSE |= {"body": "organ", "communication": "text", "cognition": "idea", "attribute": "property"}
+TYPE_OF_SENSE |= {"state": "property", "act": "activity", "process": "activity", "event": "activity"}
 MONTHS, WEEKDAYS = ("|".join(series) for series in SERIES[2:])
 TIMES = {
     "date": rf"\b\d\d?(st|nd|rd|th)? (of )?({MONTHS})|({MONTHS}) \d\d?(?!\d)",
@@ -60,7 +61,13 @@ def answer_type(parsed: Parsed, wh: WhPhrase | None) -> str:
     if word in ("who", "whom", "whose"):
         return {"nationality": "people", "city": "country", "organisation": kind}.get(kind, "person")
     asked = asked_type(parsed.question, wh) if wh else None
-    return kind if asked is None or (asked, kind) == ("date", "weekday") else asked
+    if asked and (asked, kind) != ("date", "weekday"):
+        return asked
+    if parsed.answer.text.islower() and any(t.lemma_ in (*NAMING_VERBS, "refer") for t in parsed.question):
+        return "term"
+    if kind == "thing" and wh and wh.noun is not None:
+        return TYPE_OF_SENSE.get(sense_of(wh.noun) or "", kind)
+    return kind
 
 
 def asked_type(question: Tokens, wh: WhPhrase) -> str | None:
@@ -86,8 +93,7 @@ def type_of_gold(answer: Tokens) -> str:
         return TYPE_OF_NOUN.get(head.lower_) or TYPE_OF_ENTITY.get(head.ent_type_, "name")
     if head.dep_ == "acomp":
         return "quality"
-    senses = wordnet().synsets(head.lower_, "n") if head.pos_ == "NOUN" else []
-    return TYPE_OF_SENSE.get(senses[0].lexname().removeprefix("noun."), "thing") if senses else "thing"
+    return "activity" if head.pos_ == "VERB" else TYPE_OF_SENSE.get(sense_of(head) or "", "thing")
 
 
 def is_fair(fake: str, example: Example) -> bool:

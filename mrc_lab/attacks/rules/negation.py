@@ -5,14 +5,19 @@ import re
 from .grammar import SINGULAR_VERB
 from .parsing import Parsed, Token, Tokens
 from .statement import SLOT
-from .words import NEGATIVE
+from .words import NEGATIVE, listed
 
 DO_FOR_TAG = {"VBD": "did", "VBZ": "does", "VBP": "do"}
 SUBJECTS = ("nsubj", "nsubjpass")
 # The links along which a verb's "not" reaches the answer. An aside stays true under it: "The mayor, X,
 # did not sign" still says that X is the mayor.
 IN_SCOPE = {*SUBJECTS, "dobj", "attr", "oprd", "dative", "acomp", "prep", "agent", "pobj", "pcomp", "xcomp"}
-IN_SCOPE |= {"npadvmod", "nummod", "conj", "advmod"}
+IN_SCOPE |= {"npadvmod", "nummod", "advmod"}
+# A phrase under one of these words stays true as well, and "not built before 1990" denies "built in 1950".
+OUT_OF_SCOPE = listed(
+    "since, until, before, after, prior, following, despite, including, like, unlike, according, than"
+)
+MAX_LINKS = 5  # from the answer up to its verb
 ASIDES = ("appos", "relcl", "acl")
 
 
@@ -45,6 +50,7 @@ def negated(parsed: Parsed) -> str | None:
     words[finite.i] = first + last + finite.whitespace_
     words[phrase.start : phrase.end] = [SLOT + phrase[-1].whitespace_]
     text = re.sub(rf"{SLOT}\s*,\s+(?={re.escape(first + last)})", f"{SLOT} ", "".join(words))
+    text = re.sub(r"\[[\w ]*needed]", "", text)
     return text if text.count("(") == text.count(")") and text.count('"') % 2 == 0 else None
 
 
@@ -52,18 +58,19 @@ def is_negative(verb: Token) -> bool:
     """Whether a second negation would cancel one in this clause, or in a clause that reports it."""
     own = {t for child in verb.children if child.dep_ not in ("conj", "advcl") for t in child.subtree}
     above = {child for ancestor in verb.ancestors for child in ancestor.children}
-    return any(token.lower_ in (*NEGATIVE, "only") for token in own | above)
+    return any(token.lower_ in (*NEGATIVE, "only", "failed") for token in {verb} | own | above)
 
 
 def is_participle(token: Token) -> bool:
     """Whether this is the "built" of "the pier, built by X", which takes a bare "not"."""
     is_bare = not any(child.dep_ in (*SUBJECTS, "mark") for child in token.lefts)
-    return token.dep_ == "acl" and token.tag_ in ("VBN", "VBG") and token.i > token.head.i and is_bare
+    follows = token.dep_ in ("acl", "advcl") and token.i > token.head.i
+    return follows and token.tag_ in ("VBN", "VBG") and is_bare
 
 
 def replaceable(answer: Tokens, *, counts: bool) -> Tokens | None:
     """The words that a fake answer can stand in for: a number, or a whole noun phrase."""
-    if answer[0].pos_ == "ADP" and len(answer) > 1:
+    if (answer[0].pos_ == "ADP" or answer[0].text == ",") and len(answer) > 1:
         answer = answer[1:]
     if counts and answer.root.pos_ == "NOUN" and not answer.root.like_num:
         numbers = [token for token in answer.root.lefts if token.dep_ == "nummod" and token in answer]
@@ -81,7 +88,8 @@ def replaceable(answer: Tokens, *, counts: bool) -> Tokens | None:
     ends = [
         t.right_edge.i + 1 for t in head.rights if t.lower_ == "of" and not head.like_num and head.text != "%"
     ]
-    return answer.doc[min(answer.start, head.left_edge.i) : max([answer.end, head.i + 1, *ends])]
+    start = next(token.i for token in head.subtree if token.text != ",")
+    return answer.doc[min(answer.start, start) : max([answer.end, head.i + 1, *ends])]
 
 
 def finite_word(verb: Token) -> Token | None:
@@ -97,24 +105,30 @@ def governing_verb(phrase: Tokens) -> Token | None:
     path = [phrase.root]
     while path[-1].pos_ not in ("VERB", "AUX") or finite_word(path[-1]) is None:
         is_purpose = path[-1].dep_ == "advcl" and path[-1].tag_ == "VB"
-        if path[-1].dep_ not in IN_SCOPE and not is_purpose:
+        is_listed = path[-1].dep_ == "conj" and path[-1].pos_ != "VERB" and len(path) == 1
+        if path[-1].dep_ not in IN_SCOPE and not is_purpose and not is_listed:
             return None
         path.append(path[-1].head)
     *inner, verb = path
     if not inner or (verb.dep_ == "conj" and verb.head.i == verb.i - 2):
         return None  # "designed and built X" shares its object
-    nouns = [token for token in inner[1:] if token.pos_ in ("NOUN", "PROPN")]
-    if any(token.like_num for token in phrase) and any(
-        t.dep_ in ("det", "poss") for n in nouns for t in n.lefts
-    ):
-        return None  # "did not renew the treaty of 1850" takes the date for granted
-    if any(token.lower_ in ("since", "until", "before", "after", "prior") for token in inner[:3]):
-        return None  # "not built before 1990" contradicts "built in 1950"
-    if inner[-1].dep_ in SUBJECTS and inner[-1].i > verb.i:
-        return None  # "Then came X"
-    if inner[-1].i < verb.i and sum(token.dep_ in ("pobj", *SUBJECTS) for token in inner) > 1:
-        return None  # "The fall of X did not ..." takes X for granted
-    return verb
+    return verb if reaches(verb, inner) else None
+
+
+def reaches(verb: Token, path: list[Token]) -> bool:
+    """Whether the verb's "not" carries along `path`, which runs from the answer up to the verb's child."""
+    answer, top = path[0], path[-1]
+    if any(token.lower_ in OUT_OF_SCOPE for token in path):
+        return False
+    nouns = [token for token in path[1:] if token.pos_ in ("NOUN", "PROPN")]
+    if any(t.lower_ == "the" or t.dep_ == "poss" for noun in nouns for t in noun.lefts):
+        # "did not renew the treaty of X" takes X for granted, but "is not the capital of X" does not.
+        return top.dep_ == "attr" and len(nouns) == 1 and not answer.like_num
+    nouns = nouns[answer.dep_ == "nummod" :]  # in "X ships", the ships are the answer's own
+    if top.i < verb.i:  # "Fear of X did not ..." and "By joining X, it did not ..." take X for granted too
+        return (top.dep_ in SUBJECTS or top.lower_ in ("in", "on", "at")) and not nouns and len(path) <= 3
+    is_aside = any(verb.doc[t.left_edge.i - 1].text in (",", "(") for t in path if t.dep_ != "conj")
+    return top.dep_ not in SUBJECTS and not is_aside and len(nouns) <= 1 and len(path) <= MAX_LINKS
 
 
 def left_standing(phrase: Tokens, verb: Token) -> set[int]:

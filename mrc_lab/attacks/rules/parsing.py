@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ...examples import Example
-from ...language import WORD, answer_sentence, spacy_model
+from ...language import WORD, answer_sentence, spacy_model, wordnet
 from .words import ENGLISH
 
 # spaCy's Token, and its Doc or Span. Any, because spaCy is imported only when it is needed.
@@ -25,6 +25,12 @@ class Parsed:
     example: Example
     question: Tokens
     answer: Tokens
+
+
+def sense_of(noun: Token) -> str | None:
+    """WordNet's broad class for the noun's commonest sense: "animal", "artifact", "act" ..."""
+    senses = wordnet().synsets(noun.lemma_.lower(), "n") if noun.pos_ == "NOUN" else []
+    return str(senses[0].lexname()).removeprefix("noun.") if senses else None
 
 
 def usable(example: Example) -> bool:

@@ -96,6 +96,8 @@ def main_verb_after(question: Tokens, start: int) -> int | None:
 def statement(question: Tokens, wh: WhPhrase) -> Frame | None:
     """The question's words in the order of a statement, or None where no rule fits."""
     body = list(question[wh.tokens.end : -1])
+    if any(token.lower_ == "what" for token in body):
+        return None  # a second question
     if not wh.fronted:
         before = question[: wh.tokens.start]
         if len(before) < 2 or before[0].lower_ in AUXILIARIES or wh.word == "whose":
@@ -103,6 +105,8 @@ def statement(question: Tokens, wh: WhPhrase) -> Frame | None:
         if body and body[0].text == "-":
             return None
         link = [LINKS[wh.word]] if wh.word in LINKS and before[-1].pos_ not in ("ADP", "CCONJ") else []
+        if wh.word == "what" and before[-1].pos_ in ("DET", "ADJ"):
+            return None  # "It was a political what?" wants a bare noun
         return [*before, *link, *filler(wh), *body]
     if wh.word == "whose" or len(body) < 2 or any(t.text in ("?", ".") for t in question[:-1]):
         return None
@@ -167,6 +171,8 @@ def cleft(wh: WhPhrase, link: list[str], clause: Frame, verb: Token) -> Frame:
 def subject_statement(wh: WhPhrase, body: list[Token]) -> Frame | None:
     if has_noun(wh):
         return cleft(wh, ["that"], body, body[0])
+    if is_stranded(body[-1]):
+        return None  # the wh-phrase is that preposition's object, and the parse is wrong
     if is_quantity(wh):
         return [*filler(wh), *body]
     if wh.word.startswith("how"):
@@ -279,5 +285,8 @@ def equation(wh: WhPhrase, body: list[Token], link: list[str], stranded: Token |
     lists = is_plural and wh.word in ("what", "which", "who") and not wh.rest
     copula = {"are": "include", "were": "included"}[be.lower_] if lists else be.lower_.replace("'", "i")
     copula = SINGULAR_VERB.get(copula, copula) if not is_plural and subject[0].pos_ == "DET" else copula
+    for n, token in enumerate(subject[1:], 1):
+        if link and token.pos_ == "DET" and subject[n - 1].pos_ in ("PROPN", "NOUN"):
+            return [*subject[:n], be, *subject[n:], *link, SLOT]  # "When was Oslo the capital?"
     at = next((n for n, t in enumerate(subject) if t.lower_ == "when" and wh.word != "what"), len(subject))
     return [*subject[:at], copula, *link, *filler(wh), *subject[at:]]

@@ -30,6 +30,18 @@ STAND_INS = table("""
     initials: KRT, DVL, BNR, TQA, PLW, GDK
 """)
 
+# Stand-ins for common nouns, by WordNet's class. Those under "substance" need no article.
+NOUNS = table("""
+    person: sailor, weaver, shepherd, tailor, pilgrim, juggler
+    group: orchestra, guild, circus, regiment, choir
+    animal: beaver, pelican, camel, lobster, walrus
+    artifact: lantern, wagon, kettle, ladder, tent, violin
+    location: orchard, harbour, meadow, quarry, vineyard
+    communication: ballad, riddle, postcard, recipe, sermon
+    substance: pottery, gravel, tobacco, laundry, cotton, chess
+    other: harvest, voyage, auction, parade, lottery, banquet
+""")
+
 SERIES = [
     listed("two, three, four, five, six, seven, eight, nine, ten, eleven, twelve"),
     listed("first, second, third, fourth, fifth, sixth, seventh, eighth, ninth, tenth"),
@@ -46,7 +58,7 @@ FAKE_ANSWERS = table("""
     month: February, November, September, April, June, August
     weekday: Tuesday, Thursday, Saturday, Wednesday
     period: the 1840s, the 1760s, the late 1920s, the early 1890s, the Bronze Age, the Regency era
-    century: the 1300s, the 1200s, the 1600s, the 1500s
+    century: the 700s, the 900s, the 600s, the 800s
     count: 37, 43, 260, 185, 64, 72
     small count: seven, nine, eleven, thirteen, fourteen, sixteen
     large count: 46,000, 83,000, 2.7 million, 5.3 million
@@ -89,6 +101,12 @@ FAKE_ANSWERS = table("""
     reason: a severe drought, a trade dispute, rising costs, poor planning
     manner: careful negotiation, gradual erosion, public subscription, mechanical pressure
     quality: unstable, fragile, ornate, rigid
+    organ: the spleen, the cornea, the thyroid gland, the inner ear
+    text: a sealed letter, a printed catalogue, a royal charter, a short pamphlet
+    idea: moral realism, natural harmony, formal symmetry, civic humanism
+    property: low density, great flexibility, poor visibility, high humidity
+    activity: land reclamation, selective breeding, mass emigration, deep dredging
+    term: lateral drift, cold banding, split framing, passive transfer
     thing: coastal trade, textile production, thermal insulation, crop rotation, social mobility, maritime law
 """)
 
@@ -102,7 +120,7 @@ ASKED_BY = table("""
     percentage: percentage, percent, proportion, fraction
     age: age
     temperature: temperature
-    person: person, man, woman, king, queen, president, emperor, author, artist, actor, scientist, philosopher
+    person: person, ruler, leader, man, woman, king, queen, president, emperor, author, artist, actor
     city: city, town, capital, village
     country: country, nation
     state: state, province
@@ -125,6 +143,7 @@ ASKED_BY = table("""
     illness: disease, illness, disorder
     music: music, genre
     sport: sport
+    term: term, word, phrase, nickname
     job: job, position, profession, occupation, role
 """)
 

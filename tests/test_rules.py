@@ -9,7 +9,7 @@ import pytest
 
 from mrc_lab.attacks.rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
 from mrc_lab.attacks.rules.answers import TYPE_OF_ENTITY, TYPE_OF_SENSE, answer_type, contains_gold, is_fair
-from mrc_lab.attacks.rules.attacks import distractor, spelled
+from mrc_lab.attacks.rules.attacks import Draft, distractor, spelled
 from mrc_lab.attacks.rules.grammar import conjugate, tidy
 from mrc_lab.attacks.rules.negation import negated
 from mrc_lab.attacks.rules.parsing import parse
@@ -80,6 +80,16 @@ def pairs(sample, edits):
         ("When was Oslo the capital?", "Oslo was the capital in X."),
         ("The island was once a what?", None),
         ("What did the miners sell to buy what?", None),
+        ("Where is the town's mill located?", "The town's mill is located in X."),
+        ("Which town is the mill located?", "The town in which the mill is located is X."),
+        ("How much did the town pay to mend the dam?", "The town paid X to mend the dam."),
+        ("How long did it take to mend the dam?", "It took X to mend the dam."),
+        ("What was the first trade Maria learnt?", "The first trade Maria learnt was X."),
+        ("What type of boats are used?", "The type of boats that are used include X."),
+        ("How else might a baker earn money?", None),
+        ("What did the mayor do for the town?", None),
+        ("What was there a market for?", None),
+        ("Clay can be turned into which of the three wares?", None),
         ("Whose boat sank in the storm?", None),
         ("Is the bridge still open?", None),
     ],
@@ -114,7 +124,7 @@ def test_one_thing_is_altered(question, allowed):
     [
         ("Who wrote the story of the ship?", "X wrote the story of the {}.", "artifact"),
         ("Who hired the doctor?", "X hired the {}.", "person"),
-        ("Who taught geometry?", "X taught {}.", "substance"),
+        ("Who taught geometry?", "X taught {}.", "mass"),
     ],
 )
 def test_the_last_noun_gives_way_to_a_listed_one_and_never_to_a_near_synonym(question, frame, kind):
@@ -176,12 +186,45 @@ def test_answer_types(question, passage, expected):
         ("With help from [Maria Keller], the town built a dam.", None),
         ("The town mourned the death of [Maria Keller].", None),
         ("The town sent letters about plans for trade in [wool].", None),
+        ("The boom was ended by the loss of the fleet in [1902].", None),
+        ("The town had built a dam by [1902].", None),
+        ("Maria Keller (born in [1902]) was a painter.", None),
         ("The town sells cloth, including [wool].", None),
         ("The town was burned, in a series of [five] raids.", None),
     ],
 )
 def test_negation_reaches_the_answer_or_gives_up(passage, expected):
     assert shown(negated(parsed("What is it?", passage))) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "passage", "expected"),
+    [
+        (
+            "Whose death did they mourn?",
+            "They mourned the death of [Ida].",
+            "They did not mourn the death of X.",
+        ),
+        ("Who died?", "They mourned the death of [Ida].", None),
+        ("How many rooms?", "The inn has [over forty] rooms.", "The inn does not have exactly X rooms."),
+        ("What share voted?", "[40%] of the miners were paid.", "X of the miners were not paid."),
+        ("Who won?", "[The Otters] easily won the cup.", "X did not win the cup."),
+    ],
+)
+def test_a_denial_leaves_the_question_open(question, passage, expected):
+    assert shown(negated(parsed(question, passage))) == expected
+
+
+def test_an_editors_note_is_dropped():
+    noted = Example(
+        "1", "What is sold?", "The town sells wool, [citation needed] at fairs.", [Answer("wool", 15)]
+    )
+    assert "[" not in negated(next(parse([noted])))
+
+
+def test_a_misspelt_question_or_a_broken_bracket_is_skipped():
+    assert texts(AddSentGenerated(), [example("Who built the largest bqarnx?")]) == [None]
+    assert Draft(f"The mill) sold {SLOT}", "material").filled(["copper"], example("What?")) is None
 
 
 def test_the_slot_never_swallows_the_comma_and_space_before_it():
@@ -351,5 +394,5 @@ def test_only_the_question_and_the_answer_sentence_are_parsed(monkeypatch):
 @pytest.mark.skipif(not os.environ.get("MRC_LAB_DATA"), reason="MRC_LAB_DATA does not name the public data")
 def test_coverage_of_addsents_questions():
     clean = [e for e in load_examples("addonesent", limit=200) if not e.is_attacked]
-    for attack, floor in ((AddSentGenerated(), 0.75), (AddNegAns(), 0.45), (AddAnsCtx(), 0.95)):
+    for attack, floor in ((AddSentGenerated(), 0.75), (AddNegAns(), 0.4), (AddAnsCtx(), 0.95)):
         assert sum(map(bool, texts(attack, clean))) >= floor * len(clean), attack.name

@@ -134,7 +134,7 @@ def other_noun(token: Token, rng: random.Random) -> str | None:
         return None
     before = [*token.lefts, *token.doc[: token.i][-2:]]
     is_bare = token.tag_ == "NN" and not any(t.pos_ in ("DET", "NUM") for t in before)
-    nouns = NOUNS["substance"] if is_bare and sense != "person" else NOUNS.get(sense, NOUNS["other"])
+    nouns = NOUNS["mass"] if is_bare and sense != "person" else NOUNS.get(sense, NOUNS["other"])
     far = [n for n in nouns if similarity(token.lemma_, n) < NEAR_SYNONYM and n not in token.doc.text.lower()]
     return inflected(rng.choice(far), token) if far else None
 

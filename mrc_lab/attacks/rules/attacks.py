@@ -32,6 +32,8 @@ class Draft:
     def filled(self, fakes: Iterable[str], example: Example) -> str | None:
         """The sentence with the first of `fakes` that gives no gold answer away."""
         frame = self.text
+        if frame.count("(") != frame.count(")"):
+            return None
         if preposition := TIME_PREPOSITIONS.get(self.kind):
             frame = re.sub(
                 rf"\b([io]n|at|between) {SLOT}(?! and)", f"{preposition} {SLOT}", frame, flags=re.IGNORECASE
@@ -47,7 +49,8 @@ def distractor(parsed: Parsed | None, seed: int) -> Draft | None:
     """The question, altered in one place, as a statement."""
     if parsed is None or not (wh := wh_phrase(parsed.question)):
         return None
-    if not (frame := statement(parsed.question, wh)):
+    is_misspelt = any(t.is_oov and t.is_alpha and t.is_lower for t in parsed.question)
+    if is_misspelt or not (frame := statement(parsed.question, wh)):
         return None
     kept = {piece.i for piece in frame if not isinstance(piece, str)}
     # "Which three rivers" and "which two streams" have much the same answer.

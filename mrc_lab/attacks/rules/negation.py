@@ -26,9 +26,10 @@ def negated(parsed: Parsed) -> str | None:
     sentence = parsed.answer.doc
     if any(token.lower_ in NEGATIVE for token in parsed.question):
         return None  # a denial would answer it
-    phrase = replaceable(parsed.answer, counts="how many" in parsed.question.text.lower())
-    verb = governing_verb(phrase) if phrase else None
-    if not phrase or verb is None:
+    counts = "how many" in parsed.question.text.lower()
+    phrase = replaceable(parsed.answer, counts=counts)
+    verb = governing_verb(phrase, parsed.question) if phrase else None
+    if not phrase or verb is None or sentence[phrase.end : phrase.end + 1].text == "-":
         return None
     finite = finite_word(verb)
     if finite is None or finite in phrase or is_negative(verb):
@@ -43,15 +44,18 @@ def negated(parsed: Parsed) -> str | None:
         first, last = DO_FOR_TAG[finite.tag_], f" not {finite.lemma_}"
     else:
         first, last = finite.text, "not" if finite.lower_ == "can" else " not"
-    if phrase.root.dep_ in SUBJECTS and not phrase.root.like_num:
+    if phrase.root.dep_ in SUBJECTS and not any(token.like_num for token in phrase):
         first = SINGULAR_VERB.get(first, first)
     dropped = left_standing(phrase, verb)
     words = [token.whitespace_ if token.i in dropped else token.text_with_ws for token in sentence]
     words[finite.i] = first + last + finite.whitespace_
-    words[phrase.start : phrase.end] = [SLOT + phrase[-1].whitespace_]
+    # "Does not have 40 rooms" would deny that it has 90.
+    words[phrase.start : phrase.end] = [
+        "exactly " * (counts and phrase.root.like_num) + SLOT + phrase[-1].whitespace_
+    ]
     text = re.sub(rf"{SLOT}\s*,\s+(?={re.escape(first + last)})", f"{SLOT} ", "".join(words))
-    text = re.sub(r"\[[\w ]*needed]", "", text)
-    return text if text.count("(") == text.count(")") and text.count('"') % 2 == 0 else None
+    text = re.sub(r"\[[\w ]*]", "", text)  # an editor's note
+    return None if re.search(r'[\[\]]|[—–]\s*[—–]|""', text) or text.count('"') % 2 else text
 
 
 def is_negative(verb: Token) -> bool:
@@ -77,7 +81,7 @@ def replaceable(answer: Tokens, *, counts: bool) -> Tokens | None:
         answer = answer.doc[answer.start : numbers[0].i + 1] if numbers else answer
     head = answer.root
     if head.dep_ == "nummod" and head.head.lower_ not in ("percent", "%"):
-        return answer if answer.doc[answer.end : answer.end + 1].text != "-" else None
+        return answer.doc[min(answer.start, head.left_edge.i) : answer.end]  # with its "over" or "about"
     if head.pos_ == "ADJ" and head.dep_ == "acomp":
         return answer
     while head.dep_ in ("compound", "amod", "nmod", "nummod", "appos"):
@@ -100,35 +104,50 @@ def finite_word(verb: Token) -> Token | None:
     return first if first.tag_ in (*DO_FOR_TAG, "MD") and (first != verb or first.tag_ != "MD") else None
 
 
-def governing_verb(phrase: Tokens) -> Token | None:
+def governing_verb(phrase: Tokens, question: Tokens) -> Token | None:
     """The nearest finite verb above the phrase, if denying it denies all that is said of the phrase."""
     path = [phrase.root]
     while path[-1].pos_ not in ("VERB", "AUX") or finite_word(path[-1]) is None:
         is_purpose = path[-1].dep_ == "advcl" and path[-1].tag_ == "VB"
-        is_listed = path[-1].dep_ == "conj" and path[-1].pos_ != "VERB" and len(path) == 1
-        if path[-1].dep_ not in IN_SCOPE and not is_purpose and not is_listed:
+        if path[-1].dep_ not in IN_SCOPE and not is_purpose:
             return None
         path.append(path[-1].head)
     *inner, verb = path
     if not inner or (verb.dep_ == "conj" and verb.head.i == verb.i - 2):
         return None  # "designed and built X" shares its object
-    return verb if reaches(verb, inner) else None
+    is_asked = verb.pos_ == "VERB" and any(token.lemma_ == verb.lemma_ for token in question)
+    return verb if reaches(verb, inner, is_asked=is_asked) else None
 
 
-def reaches(verb: Token, path: list[Token]) -> bool:
-    """Whether the verb's "not" carries along `path`, which runs from the answer up to the verb's child."""
-    answer, top = path[0], path[-1]
-    if any(token.lower_ in OUT_OF_SCOPE for token in path):
+def reaches(verb: Token, path: list[Token], *, is_asked: bool) -> bool:
+    """Whether "not" carries along `path`, which runs from the answer up to the verb's child.
+
+    "Did not mourn the death of X" takes that death for granted. That answers "Who died?", but not a
+    question about the mourning, so the path may be longer where the question asks about this verb.
+    """
+    answer, top, sentence = path[0], path[-1], verb.doc
+    before = sentence[: answer.i].text
+    if any(t.lower_ in OUT_OF_SCOPE for t in path) or before.count("(") > before.count(")"):
+        return False
+    if len(path) > MAX_LINKS or (top.dep_ in SUBJECTS and top.i > verb.i):  # "Then came X"
         return False
     nouns = [token for token in path[1:] if token.pos_ in ("NOUN", "PROPN")]
-    if any(t.lower_ == "the" or t.dep_ == "poss" for noun in nouns for t in noun.lefts):
-        # "did not renew the treaty of X" takes X for granted, but "is not the capital of X" does not.
-        return top.dep_ == "attr" and len(nouns) == 1 and not answer.like_num
+    is_definite = any(t.lower_ == "the" or t.dep_ == "poss" for noun in nouns for t in noun.lefts)
+    is_date = answer.ent_type_ == "DATE"
+    if (is_definite and (answer.like_num or is_date)) or (is_date and top.lower_ == "by"):
+        return False  # "did not sign the treaty of 1850" gives its date, and "not by 1990" denies "by 1950"
+    if is_asked:
+        return True
     nouns = nouns[answer.dep_ == "nummod" :]  # in "X ships", the ships are the answer's own
-    if top.i < verb.i:  # "Fear of X did not ..." and "By joining X, it did not ..." take X for granted too
+    if top.i < verb.i:
         return (top.dep_ in SUBJECTS or top.lower_ in ("in", "on", "at")) and not nouns and len(path) <= 3
-    is_aside = any(verb.doc[t.left_edge.i - 1].text in (",", "(") for t in path if t.dep_ != "conj")
-    return top.dep_ not in SUBJECTS and not is_aside and len(nouns) <= 1 and len(path) <= MAX_LINKS
+    if top.dep_ == "attr":
+        return len(nouns) <= 1  # "is not the capital of X"
+    # A phrase that follows "the loss of ..." or a comma is read with the noun, or as an aside.
+    stops = {"of", ",", "the", "'s"} if is_date else {"of", ","}
+    between = {token.text for token in sentence[verb.i : answer.left_edge.i]}
+    is_far = is_participle(verb) and answer.left_edge.i > verb.i + 3
+    return len(nouns) <= 1 and not (is_definite or is_far or between & stops)
 
 
 def left_standing(phrase: Tokens, verb: Token) -> set[int]:
@@ -141,6 +160,8 @@ def left_standing(phrase: Tokens, verb: Token) -> set[int]:
         if shares_subject and (other.dep_ == "conj" or (other.dep_ == "advcl" and head.dep_ in SUBJECTS)):
             parts.append(other)
     sentence, dropped = phrase.doc, {t.i for t in verb.children if t.lower_ in ("also", "still")}
+    # "Easily did not win" is not English.
+    dropped |= {t.i for t in verb.lefts if t.dep_ == "advmod" and t.i == verb.i - 1 and t.text.endswith("ly")}
     for part in parts:
         start, end = part.left_edge.i, part.right_edge.i + 1
         if end <= phrase.start or start >= phrase.end:

@@ -19,6 +19,7 @@ LINKS = {"when": "in", "where": "in", "why": "because of", "how": "through", "ho
 TIME_LINKS = dict.fromkeys(listed("year, month, decade, century, period, era, time period, season"), "in")
 TIME_LINKS |= {"date": "on", "day": "on"}
 SHARES = {"percentage", "percent", "proportion", "fraction"}
+SPENDING_VERBS = {"use", "take", "spend", "pay", "cost"}  # "use X to cut": the object comes first
 NAMING_VERBS = {"call", "name", "consider", "nickname", "term", "dub", "rename"}
 
 
@@ -96,13 +97,15 @@ def main_verb_after(question: Tokens, start: int) -> int | None:
 def statement(question: Tokens, wh: WhPhrase) -> Frame | None:
     """The question's words in the order of a statement, or None where no rule fits."""
     body = list(question[wh.tokens.end : -1])
-    if any(token.lower_ == "what" for token in body):
-        return None  # a second question
+    if any(token.lower_ == "what" for token in body) or wh.word == "how else":
+        return None
+    if wh.word in LINKS and wh.rest and wh.fronted:
+        return None  # "When rocks are cut, are they older?" does not ask when
     if not wh.fronted:
         before = question[: wh.tokens.start]
         if len(before) < 2 or before[0].lower_ in AUXILIARIES or wh.word == "whose":
             return None
-        if body and body[0].text == "-":
+        if body and body[0].text in ("-", "of") and not is_quantity(wh):
             return None
         link = [LINKS[wh.word]] if wh.word in LINKS and before[-1].pos_ not in ("ADP", "CCONJ") else []
         if wh.word == "what" and before[-1].pos_ in ("DET", "ADJ"):
@@ -115,7 +118,8 @@ def statement(question: Tokens, wh: WhPhrase) -> Frame | None:
         return None  # "At the end of which year ..."
     if wh.word.startswith("how ") and preposition in (["about"], ["around"]):
         preposition = []
-    if asks_for_subject(body) and not preposition and wh.word not in LINKS:
+    is_kind_of = has_noun(wh) and body[0].dep_ == "ROOT" and body[1].lower_ in ("a", "an")
+    if (is_kind_of or asks_for_subject(body)) and not preposition and wh.word not in LINKS:
         clause = subject_statement(wh, body)
     else:
         clause = inverted_statement(wh, body, preposition)
@@ -164,6 +168,7 @@ def time_link(wh: WhPhrase) -> str:
 def cleft(wh: WhPhrase, link: list[str], clause: Frame, verb: Token) -> Frame:
     """The form "The port that it left is X" keeps the noun asked about, and has no gap to find."""
     plural, past = wh.noun is not None and wh.noun.tag_ in ("NNS", "NNPS"), verb.tag_ in ("VBD", "VBN")
+    plural = plural or (link == ["that"] and clause[0] is verb and verb.lower_ in ("are", "were"))
     copula = ("included" if past else "include") if plural else ("was" if past else "is")
     return ["the", *wh.rest, *link, *clause, copula, SLOT]
 
@@ -188,14 +193,15 @@ def predicate_of(body: list[Token], wh: WhPhrase) -> Token | None:
             return auxiliary.head
         if body[-1].tag_ in ("VBN", "VBD") and body[-1].lemma_ in NAMING_VERBS:
             return body[-1]
-        if any(token.tag_ in ("WDT", "WP", "WRB") or token.lower_ in AUXILIARIES for token in rest):
+        if any(token.tag_ in ("WDT", "WP", "WRB") or token.lower_ in AUXILIARIES - {"'s"} for token in rest):
             return None  # a participle or adjective here belongs to an inner clause
+        if wh.word in ("what", "who", "which") and not wh.rest and not is_stranded(body[-1]):
+            return None  # "What was the first trade she learnt?" equates two things
         last = next(
             (token for token in reversed(body) if token.pos_ not in ("ADP", "SCONJ", "ADV")), body[-1]
         )
         found = [t for t in rest if t.dep_ == "acomp" or (t == last and t.tag_ in ("VBN", "VBD", "JJ"))]
-        if wh.word not in ("what", "who", "which") or wh.rest or is_stranded(body[-1]):
-            found += [token for token in rest if token.tag_ == "VBN" and token.dep_ != "amod"]
+        found += [token for token in rest if token.tag_ in ("VBN", "VBD") and token.dep_ != "amod"]
     elif auxiliary.head in rest and auxiliary.head.pos_ in ("VERB", "AUX"):
         found = [auxiliary.head]
     else:
@@ -218,10 +224,12 @@ def inverted_statement(wh: WhPhrase, body: list[Token], preposition: list[str]) 
     stranded = next((token for token in reversed(body) if is_stranded(token)), None)
     if wh.word in ("why", "how") and stranded:
         return None
-    link = preposition or [LINKS.get(wh.word) or time_link(wh)]
+    link = preposition or [LINKS.get(wh.word) or time_link(wh) or "in" * (body[-1].text == "located")]
     link = [] if stranded or link == [""] or (link == ["for"] and verb is None and not preposition) else link
     if verb is None:
-        return equation(wh, body, link, stranded) if auxiliary.lower_ in BE else None
+        return equation(wh, body, link, stranded) if auxiliary.lower_ in BE and wh.word != "how" else None
+    if verb.lower_ == "do" and wh.word == "what" and not wh.rest:
+        return None  # it asks for a verb
 
     at = body.index(verb)
     clause: Frame
@@ -237,7 +245,7 @@ def inverted_statement(wh: WhPhrase, body: list[Token], preposition: list[str]) 
 
     if has_noun(wh) and not time_link(wh):
         return cleft(wh, [*link, "which"] if link else ["that"], clause, auxiliary)
-    if link and (link, verb.lemma_) != (["for"], "take"):
+    if link and not (link == ["for"] and verb.lemma_ in SPENDING_VERBS):
         return [*clause, *link, *filler(wh)]
     gap = stranded or gap_after(verb, wh)
     if gap is None:
@@ -249,7 +257,7 @@ def inverted_statement(wh: WhPhrase, body: list[Token], preposition: list[str]) 
 def gap_after(verb: Token, wh: WhPhrase) -> Token | None:
     """The word that the missing object follows."""
     while inner := [t for t in verb.rights if t.dep_ == "xcomp" and t.pos_ in ("VERB", "AUX")]:
-        if inner[0].i > verb.i + 2 or verb.lemma_ == "use":  # "use X to cut": the object comes first
+        if inner[0].i > verb.i + 2 or verb.lemma_ in SPENDING_VERBS:
             break
         verb = inner[0]
     objects = [token for token in verb.rights if token.dep_ in ("dobj", "ccomp", "dative")]
@@ -261,9 +269,9 @@ def gap_after(verb: Token, wh: WhPhrase) -> Token | None:
 def equation(wh: WhPhrase, body: list[Token], link: list[str], stranded: Token | None) -> Frame | None:
     """For "What is the bay's name?" and "Where is the bay?", where "be" is the only verb."""
     be, subject = body[0], body[1:]
-    if subject[0].lower_ == "there":
+    if subject[0].lower_ == "there" and not stranded:
         return ["there", be, *subject[1:], *link, SLOT] if link else ["there", be, *filler(wh), *subject[1:]]
-    if subject[0].lower_ == "it" or (stranded and any(token.dep_ == "neg" for token in subject)):
+    if subject[0].lower_ in ("it", "there") or (stranded and any(token.dep_ == "neg" for token in subject)):
         return None
     is_share = is_quantity(wh) and wh.rest and subject[0].lower_ != "the"
     is_office = wh.word == "who" and (subject[0].pos_ == "NOUN" or subject[0].nbor().text == "of")
@@ -280,7 +288,8 @@ def equation(wh: WhPhrase, body: list[Token], link: list[str], stranded: Token |
             wordnet().lemmas(word, "a") and not wordnet().lemmas(word, "n")
         )
         at = subject.index(article) - bool(article == stranded and is_adjective)
-        return [*subject[:at], be, *subject[at:], *filler(wh)] if stranded == subject[-1] else None
+        fits = stranded == subject[-1] and subject[at - 1].pos_ != "DET"
+        return [*subject[:at], be, *subject[at:], *filler(wh)] if fits else None
     is_plural = be.lower_ in ("are", "were") and any(token.tag_ in ("NNS", "NNPS", "CC") for token in subject)
     lists = is_plural and wh.word in ("what", "which", "who") and not wh.rest
     copula = {"are": "include", "were": "included"}[be.lower_] if lists else be.lower_.replace("'", "i")

@@ -30,7 +30,7 @@ STAND_INS = table("""
     initials: KRT, DVL, BNR, TQA, PLW, GDK
 """)
 
-# Stand-ins for common nouns, by WordNet's class. Those under "substance" need no article.
+# Stand-ins for common nouns, by WordNet's class. Those under "mass" need no article.
 NOUNS = table("""
     person: sailor, weaver, shepherd, tailor, pilgrim, juggler
     group: orchestra, guild, circus, regiment, choir
@@ -38,7 +38,7 @@ NOUNS = table("""
     artifact: lantern, wagon, kettle, ladder, tent, violin
     location: orchard, harbour, meadow, quarry, vineyard
     communication: ballad, riddle, postcard, recipe, sermon
-    substance: pottery, gravel, tobacco, laundry, cotton, chess
+    mass: pottery, gravel, tobacco, laundry, cotton, chess
     other: harvest, voyage, auction, parade, lottery, banquet
 """)
 

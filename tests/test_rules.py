@@ -208,6 +208,13 @@ def test_negation_reaches_the_answer_or_gives_up(passage, expected):
         ("Who died?", "They mourned the death of [Ida].", None),
         ("How many rooms?", "The inn has [over forty] rooms.", "The inn does not have exactly X rooms."),
         ("What share voted?", "[40%] of the miners were paid.", "X of the miners were not paid."),
+        ("How long was it?", "The siege lasted [five years].", "The siege did not last exactly X."),
+        ("Who made it?", "The best piece is the lamp by [Maria Keller].", None),
+        (
+            "Who fell?",
+            "The floor broke under [Maria Keller], causing her to fall.",
+            "The floor did not break under X.",
+        ),
         ("Who won?", "[The Otters] easily won the cup.", "X did not win the cup."),
     ],
 )

@@ -26,13 +26,13 @@ def negated(parsed: Parsed) -> str | None:
     sentence = parsed.answer.doc
     if any(token.lower_ in NEGATIVE for token in parsed.question):
         return None  # a denial would answer it
-    counts = "how many" in parsed.question.text.lower()
-    phrase = replaceable(parsed.answer, counts=counts)
+    asked = parsed.question.text.lower()
+    phrase = replaceable(parsed.answer, counts="how many" in asked)
     verb = governing_verb(phrase, parsed.question) if phrase else None
     if not phrase or verb is None or sentence[phrase.end : phrase.end + 1].text == "-":
         return None
     finite = finite_word(verb)
-    if finite is None or finite in phrase or is_negative(verb):
+    if finite is None or finite in phrase or is_negative(verb) or is_misparsed(phrase, finite, verb):
         return None
     if is_participle(finite):
         first, last = "not", f" {finite.lower_}"
@@ -50,12 +50,27 @@ def negated(parsed: Parsed) -> str | None:
     words = [token.whitespace_ if token.i in dropped else token.text_with_ws for token in sentence]
     words[finite.i] = first + last + finite.whitespace_
     # "Does not have 40 rooms" would deny that it has 90.
-    words[phrase.start : phrase.end] = [
-        "exactly " * (counts and phrase.root.like_num) + SLOT + phrase[-1].whitespace_
-    ]
+    is_amount = re.search(r"\bhow (many|much|long)\b", asked) and any(token.like_num for token in phrase)
+    if is_amount and phrase.start and phrase[0].nbor(-1).pos_ in ("DET", "ADJ"):
+        return None
+    words[phrase.start : phrase.end] = [("exactly " if is_amount else "") + SLOT + phrase[-1].whitespace_]
     text = re.sub(rf"{SLOT}\s*,\s+(?={re.escape(first + last)})", f"{SLOT} ", "".join(words))
     text = re.sub(r"\[[\w ]*]", "", text)  # an editor's note
     return None if re.search(r'[\[\]]|[—–]\s*[—–]|""', text) or text.count('"') % 2 else text
+
+
+def is_misparsed(phrase: Tokens, finite: Token, verb: Token) -> bool:
+    """Whether the verb and its subject look like a parser's mistake, which would misplace "not"."""
+    subjects = [token for token in verb.lefts if token.dep_ in (*SUBJECTS, "csubj", "expl")]
+    if not subjects:
+        return verb.dep_ != "conj" and not is_participle(finite)
+    if finite.tag_ == "VBP" and subjects[-1].tag_ == "NN" and not subjects[-1].conjuncts:
+        return True
+    if phrase.end > verb.i:
+        return False
+    # In "It banned X and the king agreed" or "In X after it closed", the answer is not this verb's.
+    follows_verb = phrase.start > 0 and phrase[0].nbor(-1).pos_ == "VERB"
+    return follows_verb or any(token.dep_ == "mark" for token in verb.doc[phrase.end : verb.i])
 
 
 def is_negative(verb: Token) -> bool:
@@ -142,7 +157,7 @@ def reaches(verb: Token, path: list[Token], *, is_asked: bool) -> bool:
     if top.i < verb.i:
         return (top.dep_ in SUBJECTS or top.lower_ in ("in", "on", "at")) and not nouns and len(path) <= 3
     if top.dep_ == "attr":
-        return len(nouns) <= 1  # "is not the capital of X"
+        return len(nouns) <= 1 and (not is_definite or path[1].lower_ == "of")  # "is not the capital of X"
     # A phrase that follows "the loss of ..." or a comma is read with the noun, or as an aside.
     stops = {"of", ",", "the", "'s"} if is_date else {"of", ","}
     between = {token.text for token in sentence[verb.i : answer.left_edge.i]}
@@ -157,15 +172,19 @@ def left_standing(phrase: Tokens, verb: Token) -> set[int]:
     parts = [t for noun in nouns for t in noun.rights if t.dep_ in ASIDES]
     for other in verb.children:
         shares_subject = other.pos_ in ("VERB", "AUX") and not any(t.dep_ in SUBJECTS for t in other.lefts)
-        if shares_subject and (other.dep_ == "conj" or (other.dep_ == "advcl" and head.dep_ in SUBJECTS)):
+        is_about_it = head.dep_ in SUBJECTS or (other.tag_ == "VBG" and other.i > verb.i)
+        if shares_subject and (other.dep_ == "conj" or (other.dep_ == "advcl" and is_about_it)):
             parts.append(other)
     sentence, dropped = phrase.doc, {t.i for t in verb.children if t.lower_ in ("also", "still")}
-    # "Easily did not win" is not English.
-    dropped |= {t.i for t in verb.lefts if t.dep_ == "advmod" and t.i == verb.i - 1 and t.text.endswith("ly")}
+    adverb = sentence[verb.i - 1]
+    if finite_word(verb) == verb and adverb.head == verb and adverb.text.endswith(("ly", "first")):
+        dropped.update(token.i for token in adverb.subtree if adverb.pos_ == "ADV")  # "easily did not win"
     for part in parts:
         start, end = part.left_edge.i, part.right_edge.i + 1
         if end <= phrase.start or start >= phrase.end:
-            while start > 0 and (sentence[start - 1].text in (",", "(") or sentence[start - 1].dep_ == "cc"):
+            while start > 0 and (
+                sentence[start - 1].text in (",", "(", ":") or sentence[start - 1].dep_ == "cc"
+            ):
                 start -= 1
             closes = (
                 ")"

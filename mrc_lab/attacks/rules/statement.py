@@ -168,7 +168,7 @@ def time_link(wh: WhPhrase) -> str:
 def cleft(wh: WhPhrase, link: list[str], clause: Frame, verb: Token) -> Frame:
     """The form "The port that it left is X" keeps the noun asked about, and has no gap to find."""
     plural, past = wh.noun is not None and wh.noun.tag_ in ("NNS", "NNPS"), verb.tag_ in ("VBD", "VBN")
-    plural = plural or (link == ["that"] and clause[0] is verb and verb.lower_ in ("are", "were"))
+    plural = plural or (link == ["that"] and verb.lower_ in ("are", "were") and clause[0] is verb)
     copula = ("included" if past else "include") if plural else ("was" if past else "is")
     return ["the", *wh.rest, *link, *clause, copula, SLOT]
 

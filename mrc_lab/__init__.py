@@ -7,6 +7,7 @@ from .data import load_examples, save_examples, split_examples
 from .examples import Answer, Example
 from .metrics import score
 from .readers import EmbeddingTable, Reader, Tokens, load_reader, new_reader
+from .reporting import report
 from .storage import VERSION
 from .training import Recipe, harden, train
 
@@ -27,6 +28,7 @@ __all__ = [
     "load_examples",
     "load_reader",
     "new_reader",
+    "report",
     "save_examples",
     "score",
     "split_examples",

@@ -54,7 +54,8 @@ class Example:
         object.__setattr__(self, "answers", tuple(self.answers))
         if not self.question.strip() or not self.context.strip():
             raise ValueError(f"Example {self.id!r} has a blank question or passage.")
-        for span in (*self.answers, *([self.insertion] if self.insertion else [])):
+        spans: list[Answer | Insertion] = [*self.answers, *([self.insertion] if self.insertion else [])]
+        for span in spans:
             if not span.text.strip() or span.start < 0 or self.context[span.start : span.end] != span.text:
                 raise ValueError(f"Example {self.id!r} has no {span.text!r} at character {span.start}.")
 

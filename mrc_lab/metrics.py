@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
+import numpy as np
+
 from .examples import Example, Prediction, require_answers, require_unique_ids
 
 Aggregate = Literal["mean", "worst"]
@@ -81,36 +83,41 @@ def score(
     if missing := [example.id for example in examples if example.id not in texts]:
         warnings.warn(f"{len(missing)} examples, such as {missing[0]!r}, have no prediction.", stacklevel=2)
 
-    groups: dict[str, list[Example]] = defaultdict(list)
+    rows = defaultdict(list)
+    for example in counted_rows(examples, texts, aggregate):
+        text = texts.get(example.id)
+        marks = (0.0, 0.0) if text is None else (exact_match(text, example), f1(text, example))
+        rows[example.question_id].append(marks)
+    ems, f1s = zip(*(pair for pairs in rows.values() for pair in pairs), strict=True)
+    return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), dict(rows))
+
+
+def counted_rows(
+    examples: Sequence[Example], texts: Mapping[str, str], aggregate: Aggregate
+) -> list[Example]:
+    if aggregate == "mean":
+        return list(examples)
+    groups = defaultdict(list)
     for example in examples:
         groups[example.question_id].append(example)
+    attacked = ([example for example in group if example.is_attacked] or group for group in groups.values())
+    return [min(group, key=lambda e: f1(texts.get(e.id, ""), e)) for group in attacked]
 
-    def marks(example: Example) -> tuple[float, float]:
-        text = texts.get(example.id)
-        return (0.0, 0.0) if text is None else (exact_match(text, example), f1(text, example))
 
-    def counted(group: list[Example]) -> list[tuple[float, float]]:
-        if aggregate == "mean":
-            return [marks(example) for example in group]
-        attacked = [example for example in group if example.is_attacked]
-        return [min(map(marks, attacked or group), key=lambda pair: pair[1])]
-
-    rows = {question_id: counted(group) for question_id, group in groups.items()}
-    ems, f1s = zip(*(pair for pairs in rows.values() for pair in pairs), strict=True)
-    return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), rows)
+def resamples(questions: int, *, seed: int = 0) -> np.ndarray:
+    """(2,000, questions): how often each bootstrap resample holds each question."""
+    rng = np.random.default_rng(seed)
+    draws = (rng.integers(questions, size=questions) for _ in range(2000))
+    return np.stack([np.bincount(draw, minlength=questions) for draw in draws])
 
 
 def bootstrap_interval(
-    totals: Sequence[float], counts: Sequence[float] | None = None, *, seed: int = 0, resamples: int = 2000
+    totals: Sequence[float], counts: Sequence[float] | None = None, *, seed: int = 0
 ) -> tuple[float, float]:
     """A 95% percentile interval for sum(totals) / sum(counts), with one entry for each question."""
-    import numpy as np
-
-    top = np.asarray(totals, dtype=float)
-    bottom = np.ones_like(top) if counts is None else np.asarray(counts, dtype=float)
-    rng = np.random.default_rng(seed)
-    draws = (rng.integers(len(top), size=len(top)) for _ in range(resamples))
-    low, high = np.percentile([top[draw].sum() / bottom[draw].sum() for draw in draws], [2.5, 97.5])
+    weights = resamples(len(totals), seed=seed)
+    means = weights @ np.asarray(totals) / (len(totals) if counts is None else weights @ np.asarray(counts))
+    low, high = np.percentile(means, [2.5, 97.5])
     return float(low), float(high)
 
 

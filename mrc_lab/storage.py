@@ -76,11 +76,15 @@ def write_record(path: PathLike, kind: str, content: dict[str, Any], *, overwrit
     write_text(path, "{\n" + ",\n".join(fields) + "\n}\n", overwrite=overwrite)
 
 
-def read_record(path: PathLike, kind: str) -> dict[str, Any]:
+def read_json(path: PathLike) -> Any:
     try:
-        record = json.loads(Path(path).read_bytes())
+        return json.loads(Path(path).read_bytes())
     except ValueError as error:
         raise ValueError(f"{path} is not valid JSON: {error}.") from error
+
+
+def read_record(path: PathLike, kind: str) -> dict[str, Any]:
+    record = read_json(path)
     check_stamp(record, kind, path)
     return record
 

@@ -11,10 +11,13 @@ from ..examples import Example, Prediction, require_answers, require_unique_ids
 from ..metrics import f1
 from ..readers import Reader
 from ..settings import changed
-from .base import Attack, AttackResult, Edit, StepCallback
+from .base import Attack, AttackResult, Edit, StepCallback, TextAttack
 from .controls import CopyQuestion, RandomWords
 from .gradient import GradientAttack
+from .rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
 from .search import AddAny, AddAnyExtend, AddCommon
+
+__all__ = ["ATTACKS", "Attack", "AttackResult", "Method", "TextAttack", "attack", "resolve"]
 
 Method = Attack | str | Mapping[str, Any]
 
@@ -22,6 +25,7 @@ ATTACKS: dict[str, Callable[[], Attack]] = {
     "gradient": GradientAttack,
     "gradient-paper": GradientAttack.paper,
     **{kind.name: kind for kind in (AddAny, AddCommon, AddAnyExtend, RandomWords, CopyQuestion)},
+    **{kind.name: kind for kind in (AddSentGenerated, AddSentMod, AddSentDiverse, AddAnsCtx, AddNegAns)},
 }
 
 
@@ -33,7 +37,8 @@ def resolve(method: Method) -> Attack:
         raise TypeError(f"An attack is a name, an Attack instance or its settings, not {method!r}.")
     settings = {"name": method} if isinstance(method, str) else dict(method)
     if (name := settings.pop("name", None)) not in ATTACKS:
-        raise ValueError(f"There is no attack {name!r}. Choose from {', '.join(ATTACKS)}.")
+        hint = " AddSent is a published file, which `load_examples` opens." if name == "addsent" else ""
+        raise ValueError(f"There is no attack {name!r}. Choose from {', '.join(ATTACKS)}.{hint}")
     return changed(ATTACKS[name](), settings)
 
 

@@ -44,7 +44,7 @@ class LocalVocabulary:
 def same_word(one: str, other: str) -> bool:
     """Whether two words are equal, or forms of one word, such as "Bridge" and "bridges"."""
     one, other = ("".join(answer_words(word)) for word in (one, other))
-    shared = len(commonprefix([one, other]))  # noqa: RUF071 (these are not paths)
+    shared = len(commonprefix([one, other]))
     inflected = one.isalpha() and other.isalpha() and shared >= max(4, min(len(one), len(other)) - 2)
     return bool(one) and (one == other or inflected)
 

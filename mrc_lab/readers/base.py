@@ -106,7 +106,7 @@ class Reader(nn.Module, ABC):
             for owner, source in enumerate(encoded)
             for window in cut_windows(source, owner, size=self.window_tokens, overlap=self.window_overlap)
         ]
-        logits = {}
+        logits: dict[int, tuple[Tensor, Tensor]] = {}
         for group in group_by_length([len(window) for window in windows], self.batch_tokens):
             start, end = self(Batch([windows[i] for i in group], self.device), soft)
             logits.update(zip(group, zip(start, end, strict=True), strict=True))

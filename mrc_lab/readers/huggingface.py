@@ -93,9 +93,9 @@ class HuggingFaceReader(Reader):
         return EmbeddingTable(self.spellings[:rows], vectors[:rows])
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        ids, types, parts = zip(*map(self._frame, batch.windows), strict=True)
+        ids, types, is_passage = zip(*map(self._frame, batch.windows), strict=True)
         input_ids, mask = padded(ids, batch.device)  # (windows, tokens)
-        in_passage = padded(parts, batch.device)[0] == PASSAGE
+        in_passage = padded(is_passage, batch.device)[0].bool()
         inputs = {"attention_mask": mask.long()}
         if self.uses_types:
             inputs["token_type_ids"] = padded(types, batch.device)[0]
@@ -116,16 +116,14 @@ class HuggingFaceReader(Reader):
             blank.masked_scatter(batch.passage_mask, output.end_logits[in_passage]),
         )
 
-    def _frame(self, window: Window) -> tuple[list[int], list[int], list[int]]:
-        """A window among its special tokens: each token's id, its type, and the part it belongs to."""
+    def _frame(self, window: Window) -> list[tuple[int, ...]]:
+        """A window among its special tokens: each token's id, its type, and whether it is passage."""
         texts = {QUESTION: window.source.question.ids, PASSAGE: window.ids}
-        ids, types, parts = [], [], []
+        framed: list[tuple[int, int, int]] = []
         for part, token, token_type in self.template:
             tokens = [token] if part is None else texts.pop(part, [])  # the probe's word may have been split
-            ids += tokens
-            types += [token_type] * len(tokens)
-            parts += [PASSAGE if part == PASSAGE else QUESTION] * len(tokens)
-        return ids, types, parts
+            framed += [(id_, token_type, part == PASSAGE) for id_ in tokens]
+        return list(zip(*framed, strict=True))
 
     def save_weights(self, folder: Path) -> None:
         with quiet_transformers():

@@ -12,7 +12,6 @@ import torch
 from .. import attacks, records, storage
 from ..attacks import AttackResult, Method
 from ..attacks.gradient import GradientAttack
-from ..data import save_examples
 from ..examples import Example
 from ..metrics import score
 from ..readers import Reader
@@ -137,9 +136,7 @@ def harden(
         row = {"iteration": iteration, **attack_summary(results), "kept": len(taught), "examples": len(data)}
         finish(row | {"steps": checks[-1]["step"], "loss": checks[-1]["loss"]})
         if out is not None:
-            with storage.atomic(out, overwrite=overwrite or iteration > 1, marker=RUN_FILE) as scratch:
-                write_run(run, scratch, record)
-                save_examples(list({e.id: e for e in run.adversarial}.values()), scratch / "adversarial.json")
+            write_run(run, out, record, run.adversarial)
         if (
             None not in (recipe.epsilon, row["attack_loss"]) and row["attack_loss"] >= recipe.epsilon
         ):  # line 1

@@ -13,7 +13,7 @@ import torch
 from tqdm import tqdm
 
 from .. import records, storage
-from ..data import split_examples, subsample
+from ..data import save_examples, split_examples, subsample
 from ..examples import Example, require_answers, require_unique_ids
 from ..language import WIDE_FOCUS, focus
 from ..metrics import score
@@ -23,6 +23,7 @@ from ..readers.batch import group_by_length
 from ..settings import changed, check_settings
 
 RUN_FILE = "run.json"
+TEXTS_FILE = "adversarial.json"
 WARMUP = 0.1
 MAX_GRADIENT_NORM = 1.0
 
@@ -78,8 +79,7 @@ def train(
         if callback:
             callback(row)
     if out is not None:
-        with storage.atomic(out, overwrite=overwrite, marker=RUN_FILE) as scratch:
-            write_run(run, scratch, {"settings": asdict(plan)} | origin)
+        write_run(run, out, {"settings": asdict(plan)} | origin)
     return run
 
 
@@ -102,9 +102,17 @@ def working_copy(reader: Reader, device: str | torch.device | None) -> Reader:
     return copy.deepcopy(reader).to(choose_device(device or reader.device))
 
 
-def write_run(run: Run, folder: Path, record: dict[str, Any]) -> None:
-    run.reader.save(folder / "reader")
-    storage.write_record(folder / RUN_FILE, "run", record | {"history": run.history})
+def write_run(
+    run: Run, folder: storage.PathLike, record: dict[str, Any], adversarial: Sequence[Example] = ()
+) -> None:
+    """Each part is replaced on its own, so that whatever else a user keeps in the folder stays."""
+    record = record | {"history": run.history, "trained_fingerprint": run.reader.fingerprint()}
+    run.reader.save(Path(folder, "reader"), overwrite=True)
+    if adversarial:
+        save_examples(list({e.id: e for e in adversarial}.values()), Path(folder, TEXTS_FILE), overwrite=True)
+    else:
+        Path(folder, TEXTS_FILE).unlink(missing_ok=True)
+    storage.write_record(Path(folder, RUN_FILE), "run", record, overwrite=True)
 
 
 def fit(

@@ -1,0 +1,1 @@
+"""Measurements: DataFrames out, and no drawing."""

@@ -1,0 +1,189 @@
+"""What each command does with its parsed arguments."""
+
+import json
+from argparse import Namespace
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import records, storage
+from .attacks import Attack, answered_correctly, attack, resolve
+from .attacks.gradient import GradientAttack
+from .attacks.search import AddAny
+from .data import load_examples, require_json_name, save_examples
+from .examples import Example
+from .metrics import rate_interval, score
+from .readers import DEFAULT_READER, Reader, load_reader, new_reader
+from .reporting import Report, default_sets, report
+from .settings import changed
+from .training.adversarial import ONE_TRY, Recipe, harden
+from .training.fit import Run, Schedule, train
+
+EXPORTS = {".html": Report.to_html, ".csv": Report.to_csv, ".tex": Report.to_latex}
+PROTOCOLS = {"mean": "mean over rows", "worst": "worst case per question"}
+
+
+class Outcome(NamedTuple):
+    text: str
+    summary: dict[str, Any]  # what --json prints
+    record: dict[str, Any]  # what --record keeps besides
+
+
+def run_evaluate(args: Namespace) -> Outcome:
+    """Score a reader: EM and F1."""
+    if args.out:
+        storage.require_free(args.out, overwrite=args.overwrite)
+    reader, examples, origin = load(args)
+    predictions = reader.predict(examples, progress=not args.quiet)
+    if args.out:
+        storage.write_text(
+            args.out, json.dumps({p.id: p.text for p in predictions}), overwrite=args.overwrite
+        )
+    names = PROTOCOLS if any(example.is_attacked for example in examples) else ["mean"]
+    scores = {name: score(examples, predictions, aggregate=name) for name in names}  # type: ignore[arg-type]
+    summary = {name: records.score_summary(result) for name, result in scores.items()}
+    lines = [
+        "EM {em:.2f}, F1 {f1:.2f} (95%: {f1_interval[0]:.2f} to {f1_interval[1]:.2f}), n = {n}".format(**row)
+        + f": {PROTOCOLS[name]}" * (len(summary) > 1)
+        for name, row in summary.items()
+    ]
+    questions = {name: records.score_rows(result) for name, result in scores.items()}
+    return Outcome("\n".join(lines), summary, origin | {"questions": questions})
+
+
+def run_attack(args: Namespace) -> Outcome:
+    """Insert text that fools a reader, and save the edited examples."""
+    method = chosen_attack(args, args.set, GradientAttack())
+    if method is None:
+        raise ValueError("There is no attack to run. Name one with --attack.")
+    if args.out:
+        require_json_name(args.out)
+        storage.require_free(args.out, overwrite=args.overwrite)
+    reader, examples, origin = load(args)
+    if args.correct is not None:
+        examples = answered_correctly(reader, examples, args.correct, seed=args.seed)
+    results = attack(reader, examples, method, seed=args.seed, progress=not args.quiet)
+    made = origin | {"correct": args.correct, "attack": method.settings()}
+    if args.out:
+        save_examples([r.example for r in results], args.out, overwrite=args.overwrite, record=made)
+    counts: Counter[str] = Counter(result.status for result in results)
+    summary: dict[str, Any] = {s: counts[s] for s in ("fooled", "resisted", "already_wrong", "skipped")}
+    text = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in summary.items())
+    if tried := counts["fooled"] + counts["resisted"]:
+        rate, (low, high) = 100 * counts["fooled"] / tried, rate_interval(counts["fooled"], tried)
+        summary |= {"fooled_percent": rate, "fooled_interval": (low, high)}
+        text += (
+            f"\nFooled on {rate:.1f}% (95%: {low:.1f} to {high:.1f}) of {tried} correctly answered questions."
+        )
+    questions = {r.original.id: {"status": r.status, **asdict(r.cost)} for r in results}
+    return Outcome(text, summary, made | {"questions": questions})
+
+
+def run_train(args: Namespace) -> Outcome:
+    """Train a reader."""
+    settings = asdict(changed(Schedule(), training_settings(args)))
+    reader, examples, origin = load(args)
+    run = train(reader, examples, **settings, **training_options(args))
+    return trained(run, args, origin | {"settings": settings})
+
+
+def run_harden(args: Namespace) -> Outcome:
+    """Retrain a reader on texts that fool it (Liu et al., Algorithm 1)."""
+    method = chosen_attack(args, args.attack_set, GradientAttack.paper() if args.paper else ONE_TRY)
+    recipe = changed(Recipe.paper() if args.paper else Recipe(), training_settings(args))
+    reader, examples, origin = load(args)
+    run = harden(reader, examples, attack=method, recipe=recipe, **training_options(args))
+    return trained(run, args, origin | {"settings": asdict(recipe), "attack": method and method.settings()})
+
+
+def run_report(args: Namespace) -> Outcome:
+    """Compare readers on clean and adversarial test sets (Liu et al., Table 2)."""
+    for path in args.out:
+        if Path(path).suffix.lower() not in EXPORTS:
+            raise ValueError(f"A report is written as {', '.join(EXPORTS)}, not as {path}.")
+        storage.require_free(path, overwrite=args.overwrite)
+    given = args.model or [DEFAULT_READER]
+    models = dict(model.split("=", 1) if "=" in model else (model, model) for model in given)
+    if len(models) < len(given):
+        raise ValueError("Give each --model its own label.")
+    examples = load_examples(args.data)
+    readers = {label: load_reader(model, device=args.device) for label, model in models.items()}
+    source = (
+        (readers.get(args.source) or load_reader(args.source, device=args.device)) if args.source else None
+    )
+
+    def budgeted(name: str) -> Any:
+        is_word_search = name not in ("addsent", "addonesent") and isinstance(resolve(name), AddAny)
+        return {"name": name, "queries": args.queries} if is_word_search and args.queries else name
+
+    result = report(
+        readers,
+        examples,
+        sets=[budgeted(name) for name in args.sets or default_sets(searched=source is not None)],
+        source=source,
+        fresh=budgeted(args.fresh) if args.fresh else None,
+        limit=args.limit,
+        search_limit=args.search_limit,
+        seed=args.seed,
+        progress=not args.quiet,
+    )
+    for path in args.out:
+        EXPORTS[Path(path).suffix.lower()](result, path, overwrite=args.overwrite)
+    tables = {
+        part: json.loads(getattr(result, part).to_json(orient="records")) for part in ("cells", "differences")
+    }
+    questions: dict[str, Any] = {}
+    for row in result.scores.to_dict("records"):
+        rows = questions.setdefault(row["reader"], {}).setdefault(row["set"], {})
+        rows.setdefault(row["question_id"], []).append([int(row["em"] / 100), round(row["f1"] / 100, 6)])
+    return Outcome(repr(result), tables | {"notes": result.notes}, result.record | {"questions": questions})
+
+
+def load(args: Namespace) -> tuple[Reader, list[Example], dict[str, Any]]:
+    examples = load_examples(args.data, limit=args.limit, seed=args.seed)
+    if getattr(args, "new", False):
+        reader = new_reader(args.model, seed=args.seed, device=args.device)
+    else:
+        reader = load_reader(args.model, device=args.device)
+    return reader, examples, records.provenance(reader, examples, seed=args.seed)
+
+
+def saved_settings(args: Namespace) -> dict[str, Any]:
+    """What --like names: a run.json, a result, or examples that `attack` saved."""
+    if not args.like:
+        return {}
+    saved = storage.read_json(args.like)
+    saved = saved.get("record", saved) if isinstance(saved, dict) else {}
+    if not saved.get("attack") and not saved.get("settings"):
+        raise ValueError(f"{args.like} records no settings.")
+    return saved
+
+
+def chosen_attack(args: Namespace, changes: list[tuple[str, Any]], default: Attack) -> Attack | None:
+    choice = args.attack or saved_settings(args).get("attack", default)
+    return None if choice in (None, "none") else changed(resolve(choice), dict(changes))
+
+
+def training_settings(args: Namespace) -> dict[str, Any]:
+    flags = {name: getattr(args, name, None) for name in ("epochs", "iterations", "attacked")}
+    given = {name: value for name, value in flags.items() if value is not None}
+    return saved_settings(args).get("settings", {}) | given | dict(args.set)
+
+
+def training_options(args: Namespace) -> dict[str, Any]:
+    return {
+        "validation": load_examples(args.validation) if args.validation else None,
+        "out": args.out,
+        "overwrite": args.overwrite,
+        "seed": args.seed,
+        "progress": not args.quiet,
+    }
+
+
+def trained(run: Run, args: Namespace, record: dict[str, Any]) -> Outcome:
+    import pandas as pd
+
+    history = pd.DataFrame(run.history).convert_dtypes().round(2).astype("string").fillna("-")
+    text = f"{history.to_string(index=False)}\nThe reader is saved: pass --model {args.out} to use it."
+    return Outcome(text, {"history": run.history}, record)

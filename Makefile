@@ -23,14 +23,16 @@ lab: setup
 
 setup: $(READY)
 
-$(READY): environment.yml pyproject.toml
-	rm -rf .venv
-ifneq ($(CONDA),)
-	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --prefix "$(ENV)" --file environment.yml
-else
-	python3 -m venv .venv
-	"$(PYTHON)" -m pip install --editable ".[course,test]"
-	"$(PYTHON)" -m spacy download en_core_web_md || echo "No spaCy model: only the rule-based attacks need it."
-endif
+$(READY): environment.yml pyproject.toml | .venv/bin/python
+	"$(PYTHON)" -m pip install --quiet --editable ".[course,test]"
+	"$(PYTHON)" -m pip show --quiet en_core_web_md || "$(PYTHON)" -m spacy download en_core_web_md \
+		|| echo "No spaCy model: only the rule-made attacks need it."
 	"$(PYTHON)" scripts/get_wordnet.py "$(CONDA)"
 	touch $@
+
+.venv/bin/python:
+ifneq ($(CONDA),)
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(ENV)" --file environment.yml
+else
+	python3 -m venv .venv
+endif

@@ -98,16 +98,16 @@ def checked_examples(records: Iterable[Record], label: str) -> list[Example]:
             notes["left out, because the question or passage is blank"].append(id_)
         elif not given or record.get("is_impossible") is True:
             notes["left out: SQuAD 2.0's unanswerable questions are not used"].append(id_)
-        elif not (found := [(text, start) for text, start in given if text.strip() and text in context]):
+        elif not (found := [(a, start) for text, start in given if (a := locate(text, start, context))]):
             notes["left out, because the answer is blank or not in the passage"].append(id_)
         else:
-            answers = [locate(text, start, context) for text, start in found]
+            answers = [answer for answer, _ in found]
             if len(found) < len(given):
                 notes["lost a gold answer that is not in the passage"].append(id_)
-            if any(start not in (None, a.start) for (_, start), a in zip(found, answers, strict=True)):
+            if any(start not in (None, a.start) for a, start in found):
                 notes["had an answer offset moved to the nearest occurrence of its text"].append(id_)
-            if any(start is None and len(occurrences(text, context)) > 1 for text, start in found):
-                notes["had no answer_start for an answer that occurs twice; the first is used"].append(id_)
+            if any(start is None and len(occurrences(a.text, context)) > 1 for a, start in found):
+                notes["had no answer_start for an answer that recurs; the first is used"].append(id_)
             title, insertion = str(record.get("title") or ""), given_insertion(record, where)
             examples.append(Example(id_, question, context, answers, title=title, insertion=insertion))
     reports = [
@@ -158,17 +158,19 @@ def given_insertion(record: dict[str, Any], where: str) -> Insertion | None:
     )
 
 
-def occurrences(text: str, context: str) -> list[int]:
-    """Where `text` stands as whole words, or failing that, where it stands at all."""
-    patterns = (rf"(?<!\w){re.escape(text)}(?!\w)", re.escape(text))
-    whole, anywhere = ([match.start() for match in re.finditer(pattern, context)] for pattern in patterns)
-    return whole or anywhere
+def occurrences(text: str, context: str) -> list[Answer]:
+    """Where `text` stands as whole words, or failing that at all. Any white space matches any other."""
+    pattern = r"\s+".join(map(re.escape, text.split()))
+    found = list(re.finditer(rf"(?<!\w){pattern}(?!\w)", context)) or re.finditer(pattern, context)
+    return [Answer(match[0], match.start()) for match in found]
 
 
-def locate(text: str, start: int | None, context: str) -> Answer:
+def locate(text: str, start: int | None, context: str) -> Answer | None:
+    if not text.strip():
+        return None
     if start is not None and start >= 0 and context.startswith(text, start):
         return Answer(text, start)
-    return Answer(text, min(occurrences(text, context), key=lambda found: abs(found - (start or 0))))
+    return min(occurrences(text, context), key=lambda found: abs(found.start - (start or 0)), default=None)
 
 
 def with_published_insertions(examples: list[Example]) -> list[Example]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from tiny import SAMPLE, marked
+from tiny import SAMPLE, marked, student
 
 import mrc_lab as lab
 from mrc_lab import data, formats, language, storage
@@ -46,8 +46,6 @@ def test_files_as_users_bring_them(name, warning):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", [*WARNINGS, "answer-inside-token.json"])
 def test_those_files_train_and_can_be_attacked(name):
-    from tiny import student
-
     examples = lab.load_examples(INPUTS / name)
     reader = student()
     reader.index |= {word: i for i, word in enumerate(("Inês", "Brandão", "450litres"), 1)}
@@ -102,6 +100,13 @@ def test_an_answer_without_an_offset_is_found_as_a_whole_word(tmp_path):
     (tmp_path / "a.tsv").write_text('question\tcontext\tanswer\nHow many?\t"In 1945,\nall 4 left."\t4\n')
     (example,) = lab.load_examples(tmp_path / "a.tsv")
     assert example.answers[0].start == example.context.index("4 left")
+
+
+def test_an_answer_matches_across_a_no_break_space(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "question,context,answer\nWho?,By Ida\xa0Moss.,Ida Moss", encoding="utf-8"
+    )
+    assert lab.load_examples(tmp_path / "a.csv")[0].answers == (lab.Answer("Ida\xa0Moss", 3),)
 
 
 def test_squad_comes_through_datasets_unless_it_is_local(monkeypatch, tmp_path):

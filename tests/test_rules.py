@@ -20,6 +20,8 @@ from mrc_lab.examples import Answer, Example
 from mrc_lab.language import WORD, boundaries, spacy_model
 from mrc_lab.metrics import answer_words, f1
 
+pytestmark = pytest.mark.usefixtures("spacy_model")
+
 ATTACKS = [AddSentGenerated(), AddSentMod(), AddSentDiverse(), AddAnsCtx(), AddNegAns()]
 each_attack = pytest.mark.parametrize("attack", ATTACKS, ids=lambda attack: attack.name)
 
@@ -398,8 +400,7 @@ def test_only_the_question_and_the_answer_sentence_are_parsed(monkeypatch):
     assert seen == ["Who built the largest barn ?", "The barn was built by Ida."]
 
 
-@pytest.mark.skipif(not os.environ.get("MRC_LAB_DATA"), reason="MRC_LAB_DATA does not name the public data")
-def test_coverage_of_addsents_questions():
+def test_coverage_of_addsents_questions(public_data):
     clean = [e for e in load_examples("addonesent", limit=200) if not e.is_attacked]
     for attack, floor in ((AddSentGenerated(), 0.75), (AddNegAns(), 0.4), (AddAnsCtx(), 0.95)):
         assert sum(map(bool, texts(attack, clean))) >= floor * len(clean), attack.name

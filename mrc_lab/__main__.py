@@ -6,6 +6,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from . import commands, storage
@@ -98,6 +99,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def execute(args: argparse.Namespace) -> commands.Outcome:
+    outputs = args.out if isinstance(args.out, list) else [args.out]
+    if args.record and Path(args.record).resolve() in [Path(path).resolve() for path in outputs if path]:
+        raise ValueError("--out and --record need different names.")
     if args.record:  # found out now, not after an hour's work
         storage.require_free(args.record, overwrite=args.overwrite)
     started = time.perf_counter()

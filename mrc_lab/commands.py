@@ -16,7 +16,7 @@ from .examples import Example
 from .metrics import rate_interval, score
 from .readers import DEFAULT_READER, Reader, load_reader, new_reader
 from .reporting import Report, default_sets, report
-from .settings import changed
+from .settings import Settings, changed
 from .training.adversarial import ONE_TRY, Recipe, harden
 from .training.fit import Run, Schedule, train
 
@@ -82,7 +82,7 @@ def run_attack(args: Namespace) -> Outcome:
 
 def run_train(args: Namespace) -> Outcome:
     """Train a reader."""
-    settings = asdict(changed(Schedule(), training_settings(args)))
+    settings = asdict(chosen_schedule(args, Schedule()))
     reader, examples, origin = load(args)
     run = train(reader, examples, **settings, **training_options(args))
     return trained(run, args, origin | {"settings": settings})
@@ -91,7 +91,7 @@ def run_train(args: Namespace) -> Outcome:
 def run_harden(args: Namespace) -> Outcome:
     """Retrain a reader on texts that fool it (Liu et al., Algorithm 1)."""
     method = chosen_attack(args, args.attack_set, GradientAttack.paper() if args.paper else ONE_TRY)
-    recipe = changed(Recipe.paper() if args.paper else Recipe(), training_settings(args))
+    recipe = chosen_schedule(args, Recipe.paper() if args.paper else Recipe())
     reader, examples, origin = load(args)
     run = harden(reader, examples, attack=method, recipe=recipe, **training_options(args))
     return trained(run, args, origin | {"settings": asdict(recipe), "attack": method and method.settings()})
@@ -115,7 +115,9 @@ def run_report(args: Namespace) -> Outcome:
 
     def budgeted(name: str) -> Any:
         is_word_search = name not in ("addsent", "addonesent") and isinstance(resolve(name), AddAny)
-        return {"name": name, "queries": args.queries} if is_word_search and args.queries else name
+        return (
+            {"name": name, "queries": args.queries} if is_word_search and args.queries is not None else name
+        )
 
     result = report(
         readers,
@@ -162,13 +164,18 @@ def saved_settings(args: Namespace) -> dict[str, Any]:
 
 def chosen_attack(args: Namespace, changes: list[tuple[str, Any]], default: Attack) -> Attack | None:
     choice = args.attack or saved_settings(args).get("attack", default)
-    return None if choice in (None, "none") else changed(resolve(choice), dict(changes))
+    if choice not in (None, "none"):
+        return changed(resolve(choice), dict(changes))
+    if changes:
+        raise ValueError("There is no attack whose settings could be changed.")
+    return None
 
 
-def training_settings(args: Namespace) -> dict[str, Any]:
+def chosen_schedule(args: Namespace, default: Settings) -> Settings:
+    saved = {k: v for k, v in saved_settings(args).get("settings", {}).items() if hasattr(default, k)}
     flags = {name: getattr(args, name, None) for name in ("epochs", "iterations", "attacked")}
     given = {name: value for name, value in flags.items() if value is not None}
-    return saved_settings(args).get("settings", {}) | given | dict(args.set)
+    return changed(default, saved | given | dict(args.set))
 
 
 def training_options(args: Namespace) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import storage
-from .examples import Answer, Example, Insertion, require_unique_ids
+from .examples import Answer, Example, Insertion, as_list, require_unique_ids
 from .formats import Record, field, read_records
 
 MAX_CHARACTERS = {"context": 2_000_000, "question": 20_000}
@@ -207,6 +207,7 @@ def split_examples(
     """(kept, held out): whole articles if that gives roughly the share asked for, else whole passages."""
     if not 0 < held_out < 1:
         raise ValueError(f"held_out is a share between 0 and 1, not {held_out}.")
+    examples = as_list(examples)
     # An attacked row goes where its question's clean passage goes.
     passages = {e.question_id: e.context for e in sorted(examples, key=lambda e: not e.is_attacked)}
     wanted = held_out * len(examples)
@@ -219,7 +220,7 @@ def split_examples(
         for key in order[:-1]:
             if len(chosen) < wanted:
                 chosen.update(groups[key])
-        if chosen and len(chosen) <= max(2 * wanted, len(examples) / 2):
+        if chosen and len(chosen) <= 2 * wanted:
             break
     if not chosen:
         raise ValueError("The data has a single passage, so none can be held out. Give validation data.")
@@ -240,6 +241,8 @@ def save_examples(
     record: dict[str, Any] | None = None,
 ) -> None:
     """Write SQuAD v1.1 JSON, gzipped if the name ends in .gz. `record` says how the examples were made."""
+    if not (examples := as_list(examples)):
+        raise ValueError("There are no examples to save.")
     require_unique_ids(examples)
     require_json_name(path)
 

@@ -3,7 +3,7 @@
 import hashlib
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 
 from .highlight import Span, passage_html
@@ -52,6 +52,8 @@ class Example:
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", str(self.id))
         object.__setattr__(self, "answers", tuple(self.answers))
+        if not all(isinstance(answer, Answer) for answer in self.answers):
+            raise TypeError("Each gold answer is an Answer(text, start).")
         if not self.question.strip() or not self.context.strip():
             raise ValueError(f"Example {self.id!r} has a blank question or passage.")
         spans: list[Answer | Insertion] = [*self.answers, *([self.insertion] if self.insertion else [])]
@@ -154,10 +156,21 @@ def random_for(example: Example, seed: int) -> random.Random:
     return random.Random(f"{seed} {example.id}")
 
 
-def require_answers(examples: Sequence[Example], purpose: str) -> None:
-    for example in examples:
+def as_list(examples: Iterable[Example]) -> list[Example]:
+    listed: list[Example] = [examples] if isinstance(examples, Example) else list(examples)
+    if not all(isinstance(example, Example) for example in listed):
+        raise TypeError("Expected Example objects, such as `load_examples` gives.")
+    return listed
+
+
+def labelled(examples: Iterable[Example], purpose: str) -> list[Example]:
+    """The examples as a list, once each is known to have a gold answer and an id of its own."""
+    listed = as_list(examples)
+    require_unique_ids(listed)
+    for example in listed:
         if not example.answers:
             raise ValueError(f"Example {example.id!r} has no gold answer, which {purpose} needs.")
+    return listed
 
 
 def require_unique_ids(examples: Sequence[Example], source: str = "The data") -> None:

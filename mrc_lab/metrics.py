@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from .examples import Example, Prediction, require_answers, require_unique_ids
+from .examples import Example, Prediction, labelled
 
 Aggregate = Literal["mean", "worst"]
 
@@ -36,15 +36,24 @@ def f1(text: str, example: Example) -> float:
     return max(2 * (predicted & gold).total() / max(predicted.total() + gold.total(), 1) for gold in golds)
 
 
+def plain_words(text: str) -> list[str]:
+    """Words split at any punctuation, so that "Paris's" and “Paris” both hold "paris"."""
+    return answer_words(re.sub(r"\W", " ", text))
+
+
 def contains_answer(text: str, example: Example) -> bool:
     """Whether the words of a gold answer stand together in `text`."""
-    padded = f" {' '.join(answer_words(text))} "
-    return any(f" {' '.join(words)} " in padded for a in example.answers if (words := answer_words(a.text)))
+    return any(
+        (not gold.text.isascii() and gold.text in text)  # some scripts have no spaces
+        or (split(gold.text) and f" {' '.join(split(gold.text))} " in f" {' '.join(split(text))} ")
+        for gold in example.answers
+        for split in (answer_words, plain_words)
+    )
 
 
 def without_answer_words(words: Iterable[str], example: Example) -> list[str]:
-    gold = {word for answer in example.answers for word in answer_words(answer.text)}
-    return [word for word in words if gold.isdisjoint(answer_words(word))]
+    gold = {word for a in example.answers for word in answer_words(a.text) + plain_words(a.text)}
+    return [word for word in words if gold.isdisjoint(answer_words(word) + plain_words(word))]
 
 
 @dataclass(frozen=True)
@@ -75,10 +84,8 @@ def score(
     """
     if aggregate not in ("mean", "worst"):
         raise ValueError(f"aggregate is 'mean' or 'worst', not {aggregate!r}.")
-    if not examples:
+    if not (examples := labelled(examples, "scoring")):
         raise ValueError("There are no examples to score.")
-    require_answers(examples, "scoring")
-    require_unique_ids(examples)
     texts = predictions if isinstance(predictions, Mapping) else {p.id: p.text for p in predictions}
     if missing := [example.id for example in examples if example.id not in texts]:
         warnings.warn(f"{len(missing)} examples, such as {missing[0]!r}, have no prediction.", stacklevel=2)

@@ -18,7 +18,7 @@ from .analysis.columns import (
 )
 from .attacks import Attack, Method, TextAttack, resolve
 from .data import subsample
-from .examples import Example, Prediction, require_answers, require_unique_ids
+from .examples import Example, Prediction, labelled
 from .metrics import f1
 from .readers import Reader
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+STAND_IN = "addsent-generated"
 DEFAULT_LIMIT = 300
 DEFAULT_SEARCH_LIMIT = 50
 
@@ -113,13 +114,22 @@ def report(
 
     from .analysis.robustness import scored_rows, summarise
 
-    named = {"reader": readers} if isinstance(readers, Reader) else dict(readers)
-    if not named or not all(isinstance(reader, Reader) for reader in named.values()):
+    named = {"reader": readers} if isinstance(readers, Reader) else readers
+    if (
+        not isinstance(named, Mapping)
+        or not named
+        or not all(isinstance(reader, Reader) for reader in named.values())
+    ):
         raise ValueError("A report needs a reader, or a {name: reader} mapping.")
     if sets is None:
         sets = default_sets(searched=source is not None)
+    sets = [sets] if isinstance(sets, str) else list(sets)
     methods = [s if isinstance(s, str) and s in PUBLISHED else resolve(s) for s in sets]
     adaptive = None if fresh is None else resolve(fresh)
+    # An attack goes by the name that was asked for, because two presets of one attack share their own.
+    names = [s if isinstance(s, str) else resolve(s).name for s in sets]
+    if len(set(names)) < len(names):
+        raise ValueError("Each attack can fill only one column of a report.")
     for method in methods:
         if source is None and not isinstance(method, str | TextAttack):
             raise ValueError(f"{method.name} is searched against a reader: name one as the source.")
@@ -128,19 +138,16 @@ def report(
     clean, published = choose_questions(examples, methods, limit, seed, notes)
     searched = subsample(clean, search_limit, seed=seed)
     columns = [Column(CLEAN, "the clean questions", clean, len(clean))]
-    for method in methods:
+    for name, method in zip(names, methods, strict=True):
         if isinstance(method, str) and published[method]:
             columns += published_columns(method, published[method], len(clean))
-        elif method != "addonesent":
-            made = resolve("addsent-generated") if isinstance(method, str) else method
-            if isinstance(method, str) and made in methods:
-                continue
-            questions = clean if isinstance(made, TextAttack) else searched
-            columns.append(
-                fixed_column(made, questions, source=source, seed=seed, cache=cache, progress=progress)
-            )
-    if len({column.label for column in columns}) < len(columns):
-        raise ValueError("Each attack can fill only one column of a report.")
+            continue
+        if method == "addonesent" or (method == "addsent" and STAND_IN in names):
+            continue
+        name, attack = (STAND_IN, resolve(STAND_IN)) if isinstance(method, str) else (name, method)
+        questions = clean if isinstance(attack, TextAttack) else searched
+        options: dict[str, Any] = {"source": source, "seed": seed, "cache": cache, "progress": progress}
+        columns.append(fixed_column(name, attack, questions, **options))
     notes += map(describe, columns)
     columns = [column for column in columns if column.examples]
     fingerprints = {name: reader.fingerprint() for name, reader in named.items()}
@@ -190,8 +197,7 @@ def choose_questions(
     notes: list[str],
 ) -> tuple[list[Example], dict[str, list[Example]]]:
     """The clean questions to use, and the published sets' rows for them."""
-    require_answers(examples, "a report")
-    require_unique_ids(examples)
+    examples = labelled(examples, "a report")
     clean = [example for example in examples if not example.is_attacked]
     if not clean:
         raise ValueError(
@@ -207,7 +213,7 @@ def choose_questions(
         except OSError:
             published[name], reason = [], "it could not be downloaded"
         if not published[name]:
-            instead = "; addsent-generated stands in for it" if name == "addsent" else ""
+            instead = f"; {STAND_IN} stands in for it" if name == "addsent" else ""
             notes.append(f"The published {name} is not used, because {reason}{instead}.")
 
     if limit is not None and len(clean) > limit:

@@ -28,6 +28,11 @@ def cache_folder() -> Path:
 def require_free(path: PathLike, *, overwrite: bool = False, marker: str | None = None) -> None:
     """Refuse to replace a file unasked. A folder is replaced only if it holds `marker`, and so is ours."""
     path = Path(path)
+    existing = path if path.is_dir() else next(up for up in path.absolute().parents if up.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise OSError(f"{path} cannot be written: {existing} is not a folder that you can write to.")
+    if marker and path.is_file():
+        raise FileExistsError(f"{path} is a file, and a folder is needed. Choose another name.")
     if not path.exists() or (marker and path.is_dir() and not any(path.iterdir())):
         return
     if path.is_dir() and not (marker and (path / marker).exists()):

@@ -48,6 +48,7 @@ def test_attack_records_settings_that_repeat_it(run):
 def test_train_and_harden(run):
     assert [row["epoch"] for row in run("train --epochs 2 --out t --json")["history"]] == [1, 2]
     assert "attacked_f1" in run("harden --iterations 1 --attacked 4 --attack-set max_steps=2 --out h")
+    assert len(run("train --like h/adversarial.json --out u --json")["history"]) == 1
     control = run("harden --attack none --attacked 0.5 --set clean=2 --out c --json")["history"]
     assert [(row["kept"], row["examples"]) for row in control[1:]] == [(0, 7), (0, 12)]
     assert run("harden --like c/run.json --out d --json")["history"] == control
@@ -74,6 +75,14 @@ def test_report(run, tmp_path):
         ("attack --like data.json", "records no settings"),
         ("train --out model --overwrite", "did not write"),
         ("harden --out h --set epochs=0", "epochs must be above 0"),
+        ("train --out data.json --overwrite", "a folder is needed"),
+        ("train --out data.json/run", "cannot be written"),
+        ("attack --out a.json --record a.json --overwrite", "different names"),
+        ("attack --correct 0", "at least 1"),
+        ("attack --set check_every=0", "crop=False"),
+        ("harden --out h --attack none --attack-set length=3", "no attack whose"),
+        ("report --sets addany --queries 0", "queries must be above 0"),
+        ("report --sets copy copy", "only one column"),
         ("report --out r.pdf", "not as r.pdf"),
     ],
 )

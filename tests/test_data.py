@@ -175,6 +175,24 @@ def test_a_split_is_by_article_or_else_by_passage():
         lab.split_examples(SAMPLE[:5])
 
 
+def test_a_few_articles_are_not_halved_to_hold_out_a_tenth():
+    assert [len(part) for part in lab.split_examples(SAMPLE[:20])] == [15, 5]
+
+
+def test_any_iterable_of_examples_will_do(trained, tmp_path):
+    some = SAMPLE[:10]
+    lab.save_examples(iter(some), tmp_path / "a.json")
+    assert lab.load_examples(tmp_path / "a.json") == some
+    assert lab.score(iter(some), trained.predict(iter(some))).n == 10
+    assert lab.attack(trained, some[0], "copy") == lab.attack(trained, iter(some), "copy")[:1]
+    assert lab.train(trained, iter(some), validation=iter(some), epochs=1).history[0]["validation_f1"] > 50
+    assert lab.report(trained, iter(some), sets="copy").cells["n"].tolist() == [10, 10]
+    with pytest.raises(TypeError, match="Example objects"):
+        trained.predict("Who?")
+    with pytest.raises(ValueError, match="no examples to save"):
+        lab.save_examples([], tmp_path / "a.json", overwrite=True)
+
+
 def test_nothing_is_overwritten_unasked_or_left_half_written(tmp_path):
     path = tmp_path / "mine.json"
     path.write_text("mine")

@@ -152,17 +152,27 @@ def test_a_long_question_is_cut_and_a_special_tokens_name_is_text():
     assert reader.tokenizer.sep_token_id not in reader.tokenize("a [SEP] b").ids
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_half_precision_model_reads_is_attacked_and_trains_in_float32(dtype):
+    reader = tiny.bert().to(dtype)
+    assert all(result.text for result in lab.attack(reader, MIXED, lab.GradientAttack(max_steps=2)))
+    trained = lab.train(reader, MIXED, validation=[], epochs=1).reader
+    assert (trained.model.qa_outputs.weight != reader.model.qa_outputs.weight).float().mean() > 0.9
+
+
 def test_what_cannot_be_a_reader_says_why(tmp_path):
     reader = tiny.bert()
     reader.model.bert.save_pretrained(tmp_path / "encoder")
     reader.tokenizer.save_pretrained(tmp_path / "encoder")
     reader.model.save_pretrained(tmp_path / "no-tokenizer")
+    reader.save(tmp_path / "whole")
     tiny.student().save(tmp_path / "unknown")
     config = tmp_path / "unknown" / "reader.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"architecture": "os.system"}))
     for call, message in [
         (lambda: lab.load_reader(tmp_path / "encoder"), "no trained span head"),
         (lambda: lab.load_reader(tmp_path / "no-tokenizer"), "no tokenizer"),
+        (lambda: lab.new_reader(str(tmp_path / "whole")), "span head already"),
         (lambda: lab.load_reader(tmp_path / "absent"), "check that it is a folder"),
         (lambda: lab.load_reader(tmp_path / "unknown"), "define or import that class"),
         (lambda: lab.load_reader(reader.model.bert, tokenizer=reader.tokenizer), "no span head"),

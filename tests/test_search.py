@@ -81,6 +81,22 @@ def test_restarts_join_after_half_the_passes():
     assert queries(4) - queries(0) == pytest.approx(4 * (1 + 3 * 2 * 3), abs=3)
 
 
+@pytest.mark.parametrize(
+    ("gold", "text", "found"),
+    [
+        ("Paris", "Is Paris's mayor", True),
+        ("Paris", "in “paris” or", True),
+        ("U.S.", "the US", True),
+        ("北京", "是北京还是", True),
+        ("the Old Quay", "an old quay", True),
+        ("4", "in 1945", False),
+        ("Old Quay", "quay old", False),
+    ],
+)
+def test_what_counts_as_containing_the_answer(gold, text, found):
+    assert contains_answer(text, marked(f"It is [{gold}] now.")) == found
+
+
 def test_the_controls():
     example = marked("It is [Old Quay].", "Is Old Quay or New Pier the longer?")
     copied, drawn = (

@@ -83,6 +83,24 @@ def test_the_control_sees_the_same_questions_for_as_many_steps(trained, fits):
     assert not any(example.is_attacked for training, _ in fits[2:] for example in training)
 
 
+def test_only_some_of_the_given_validation_data_is_attacked(trained, fits):
+    lab.harden(trained, SAMPLE[:10], attack="copy", validation=SAMPLE[10:30], iterations=1, **SMALL)
+    assert [example.is_attacked for example in fits[0][1]] == [False] * 20 + [True] * 3
+
+
+def test_training_works_after_another_library_chose_mixed_precision(trained):
+    from accelerate import Accelerator
+    from accelerate.state import AcceleratorState
+
+    expected = lab.train(trained, SAMPLE[:10], epochs=1).reader.fingerprint()
+    AcceleratorState._reset_state(reset_partial_state=True)
+    try:
+        Accelerator(mixed_precision="bf16")
+        assert lab.train(trained, SAMPLE[:10], epochs=1).reader.fingerprint() == expected
+    finally:
+        AcceleratorState._reset_state(reset_partial_state=True)
+
+
 def test_failed_texts_are_kept_only_on_request(trained):
     weak = lab.GradientAttack(max_steps=1, start="random", length=1)
     runs = [

@@ -58,6 +58,7 @@ def published_columns(name: str, rows: Sequence[Example], offered: int) -> list[
 
 
 def fixed_column(
+    name: str,
     method: Attack,
     examples: Sequence[Example],
     *,
@@ -78,8 +79,10 @@ def fixed_column(
         edited = edited_examples(method, examples, source, seed=seed, progress=progress)
         if cache and edited:
             save_examples(edited, path, overwrite=True, record=made)
-    description = f"{method.name}, " + ("searched against the source reader" if searched else "made by rule")
-    return Column(LABELS.get(method.name, method.name), description, edited, len(examples), source=searched)
+    description = f"{name}, " + (
+        "searched against the source reader" if searched else "made without a reader"
+    )
+    return Column(LABELS.get(name, name), description, edited, len(examples), source=searched)
 
 
 def edited_examples(

@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..examples import Example, Prediction, require_answers, require_unique_ids
+from ..examples import Example, Prediction, labelled
 from ..metrics import f1
 from ..readers import Reader
 from ..settings import changed
@@ -57,8 +57,7 @@ def attack(
     A gradient attack passes each of its steps to `callback`, and keeps them if `trace` is set.
     """
     method = resolve(method)
-    require_answers(examples, "an attack")
-    require_unique_ids(examples)
+    examples = labelled(examples, "an attack")
     traces = defaultdict(list)
 
     def on_step(step: Any) -> None:
@@ -96,6 +95,8 @@ def answered_correctly(
     reader: Reader, examples: Sequence[Example], count: int, *, seed: int = 0
 ) -> list[Example]:
     """`count` examples at random from those that the reader answers with F1 1, or all if there are fewer."""
+    if count < 1:
+        raise ValueError(f"Ask for at least 1 correctly answered question, not {count}.")
     waiting = random.Random(seed).sample(examples, len(examples))
     correct: list[Example] = []
     while waiting and (missing := count - len(correct)) > 0:

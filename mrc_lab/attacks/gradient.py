@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 import torch
 from torch import Tensor
 
-from ..examples import Example, Prediction, require_answers
+from ..examples import Example, Prediction, labelled
 from ..language import focus
 from ..metrics import contains_answer, f1
 from ..readers import Reader
@@ -83,6 +83,10 @@ class GradientAttack(Attack):
             positive=("length", "vocabulary_size", "learning_rate", "max_steps", "restart_every"),
             non_negative=("withhold", "check_every"),
         )
+        if self.crop and not self.check_every:
+            raise ValueError(
+                "The crop ends when a check succeeds there: set crop=False, or check_every above 0."
+            )
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -106,8 +110,7 @@ class GradientAttack(Attack):
 
     def steps(self, reader: Reader, examples: Sequence[Example], *, seed: int = 0) -> Iterator[Step]:
         """Every step of every example. An example that stops makes room in the batch for the next."""
-        require_answers(examples, "an attack")
-        lexicon, waiting = Lexicon(reader), list(reversed(examples))
+        lexicon, waiting = Lexicon(reader), labelled(examples, "an attack")[::-1]
         batch: list[Perturbation] = []
         while batch or waiting:
             while waiting and sum(len(p.encoded) for p in batch) < reader.batch_tokens:
@@ -190,6 +193,6 @@ class GradientAttack(Attack):
         """The paper keeps what fooled the reader as soft tokens; we keep what fooled it as text."""
         if result.status == "skipped":
             return False
-        if not self.check_every and result.soft_fooled is not None:
-            return result.soft_fooled
+        if not self.check_every:
+            return bool(result.soft_fooled)
         return f1(result.prediction.text, result.example) == 0

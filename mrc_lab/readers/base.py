@@ -1,6 +1,7 @@
 """The Reader base class: text with optional soft slots in, span probabilities out (Liu et al., eq. 2)."""
 
 import hashlib
+import json
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from .. import storage
-from ..examples import Example, Prediction
+from ..examples import Example, Prediction, as_list
 from .batch import Batch, Encoded, StartEnd, Tokens, cut_windows, group_by_length, join_windows
 from .spans import best_spans, gold_masks, span_log_prob
 
@@ -49,6 +50,10 @@ class Reader(nn.Module, ABC):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
+        try:
+            json.dumps(settings)  # found out now, not when a trained reader is saved
+        except TypeError as error:
+            raise TypeError(f"A reader's settings are saved as JSON, but: {error}.") from None
         self.settings = settings
 
     def __init_subclass__(cls) -> None:
@@ -128,6 +133,7 @@ class Reader(nn.Module, ABC):
         self, examples: Sequence[Example], *, k: int = 5, progress: bool = False
     ) -> list[list[Prediction]]:
         """Each example's `k` likeliest spans, best first."""
+        examples = as_list(examples)
         found: dict[int, list[Prediction]] = {}
         sizes = [len(example.question) + len(example.context) for example in examples]
         bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not progress)

@@ -146,6 +146,6 @@ def join_windows(windows: Sequence[Window], logits: Sequence[Tensor]) -> Tensor:
     for window, row in zip(windows, logits, strict=True):
         first = window.owned.start - window.tokens.start
         parts.setdefault(window.owner, []).append(row[first : first + len(window.owned)])
-    passages = [torch.cat(rows) for rows in parts.values()]
-    joined = pad_sequence(passages, batch_first=True, padding_value=IMPOSSIBLE)
-    return joined.log_softmax(-1, dtype=torch.promote_types(joined.dtype, torch.float32))
+    dtype = torch.promote_types(logits[0].dtype, torch.float32)
+    passages = [torch.cat(rows).to(dtype) for rows in parts.values()]
+    return pad_sequence(passages, batch_first=True, padding_value=IMPOSSIBLE).log_softmax(-1)

@@ -58,6 +58,8 @@ class HuggingFaceReader(Reader):
                 f"{name!r} has no trained span head: choose a model fine-tuned for extractive question "
                 "answering, or give it a head with `lab.new_reader` (`train --new`) and train that."
             )
+        if new_head and not report["missing_keys"]:
+            raise ValueError(f"{name!r} has a span head already: name a plain encoder, or load it as it is.")
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one silently
             raise ValueError(f"{name!r} has no tokenizer: save one there with `tokenizer.save_pretrained`.")
         return cls(model, tokenizer)

@@ -12,7 +12,8 @@ import torch
 from .. import attacks, records, storage
 from ..attacks import AttackResult, Method
 from ..attacks.gradient import GradientAttack
-from ..examples import Example
+from ..data import subsample
+from ..examples import Example, labelled
 from ..metrics import score
 from ..readers import Reader
 from ..settings import changed, check_settings
@@ -31,7 +32,7 @@ class Recipe(Schedule):
     clean: int | None = 300  # clean examples in each iteration; None takes them all
     epsilon: float | None = 12.0  # stop once the attack's mean loss reaches this
     keep_failed: bool = False  # also train on texts that did not fool the reader
-    validation_size: int = 40  # held-out questions, where no validation data is given
+    validation_size: int = 40  # held-out questions to attack; also all that are used, if none are given
     epochs: int = 1  # in each iteration
 
     def __post_init__(self) -> None:
@@ -83,7 +84,7 @@ def harden(
     `attack=None` is the control: the same questions and as many steps, with nothing inserted.
     With `out`, the folder is brought up to date after each iteration.
     """
-    recipe = changed(recipe or Recipe(), changes)
+    recipe, examples = changed(recipe or Recipe(), changes), labelled(examples, "training")
     method = None if attack is None else attacks.resolve(attack)
     if out is not None:
         storage.require_free(out, overwrite=overwrite, marker=RUN_FILE)
@@ -98,7 +99,8 @@ def harden(
         return attacks.attack(run.reader, targets, method, seed=attack_seed, progress=progress)
 
     # The held-out texts are made once, so that every iteration is measured on the same ones.
-    held_out_attacked = [r.example for r in run_attack(held_out, seed) if r.status != "skipped"]
+    attackable = subsample(held_out, recipe.validation_size, seed=seed)
+    held_out_attacked = [r.example for r in run_attack(attackable, seed) if r.status != "skipped"]
     watched = list({example.id: example for example in (*held_out, *held_out_attacked)}.values())
 
     def finish(row: Row) -> None:
@@ -115,11 +117,11 @@ def harden(
     )
     added: list[Example] = []
     for iteration in range(1, recipe.iterations + 1):
-        subsample = rng.sample(originals, min(count, len(originals)))  # line 2
+        targets = rng.sample(originals, min(count, len(originals)))  # line 2
         clean = (
             originals if recipe.clean is None else rng.sample(originals, min(recipe.clean, len(originals)))
         )
-        results = run_attack(subsample, rng.getrandbits(32))  # lines 3 to 5
+        results = run_attack(targets, rng.getrandbits(32))  # lines 3 to 5
         taught = {
             r.original.id: r.example
             for r in results
@@ -127,7 +129,7 @@ def harden(
         }
         run.adversarial.extend(taught.values())
         # A question whose text is dropped goes in clean, so that every attack trains for as many steps.
-        added += [taught.get(example.id, example) for example in subsample]  # line 6
+        added += [taught.get(example.id, example) for example in targets]  # line 6
         data = [*clean, *added]
         checks = list(
             fit(run.reader, data, watched, recipe, seed=rng.getrandbits(32), progress=progress)

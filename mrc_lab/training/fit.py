@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from .. import records, storage
 from ..data import save_examples, split_examples, subsample
-from ..examples import Example, require_answers, require_unique_ids
+from ..examples import Example, labelled
 from ..language import WIDE_FOCUS, focus
 from ..metrics import score
 from ..readers import Reader
@@ -68,7 +68,7 @@ def train(
     Without `validation`, a tenth of the articles is held out; `validation=[]` trains on everything, to the
     end. The other options are `Schedule`'s.
     """
-    plan = changed(Schedule(), schedule)
+    plan, examples = changed(Schedule(), schedule), labelled(examples, "training")
     if out is not None:
         storage.require_free(out, overwrite=overwrite, marker=RUN_FILE)
     kept, held_out = with_validation(examples, validation, size=500, seed=seed)
@@ -89,17 +89,16 @@ def with_validation(
     """(training, validation): as given, or at most `size` questions from articles that are held out."""
     if not examples:
         raise ValueError("There are no examples to train on.")
-    for group in (examples, validation or []):
-        require_answers(group, "training")
-        require_unique_ids(group)
     if validation is not None:
-        return examples, validation
+        return examples, labelled(validation, "validation")
     kept, held_out = split_examples(examples, seed=seed)
     return kept, subsample(held_out, size, seed=seed)
 
 
 def working_copy(reader: Reader, device: str | torch.device | None) -> Reader:
-    return copy.deepcopy(reader).to(choose_device(device or reader.device))
+    """In float32 at least: half precision would round small updates away."""
+    dtype = torch.promote_types(next(reader.parameters()).dtype, torch.float32)
+    return copy.deepcopy(reader).to(choose_device(device or reader.device), dtype)
 
 
 def write_run(
@@ -109,7 +108,8 @@ def write_run(
     record = record | {"history": run.history, "trained_fingerprint": run.reader.fingerprint()}
     run.reader.save(Path(folder, "reader"), overwrite=True)
     if adversarial:
-        save_examples(list({e.id: e for e in adversarial}.values()), Path(folder, TEXTS_FILE), overwrite=True)
+        unique = list({example.id: example for example in adversarial}.values())
+        save_examples(unique, Path(folder, TEXTS_FILE), overwrite=True, record=record)
     else:
         Path(folder, TEXTS_FILE).unlink(missing_ok=True)
     storage.write_record(Path(folder, RUN_FILE), "run", record, overwrite=True)
@@ -128,7 +128,8 @@ def fit(
     from accelerate import Accelerator
 
     # Accelerate's state is global and cannot change in a kernel, so it does not choose the device.
-    accelerator = Accelerator(device_placement=False, mixed_precision="no")
+    accelerator = Accelerator(device_placement=False)
+    accelerator.scaler = None  # another user of that state may have asked for float16; we train in float32
     if accelerator.num_processes > 1:
         raise ValueError("Training runs in one process. Start it with plain `python`.")
     optimizer = accelerator.prepare(reader.optimizer(plan.learning_rate or reader.learning_rate))

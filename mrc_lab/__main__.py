@@ -13,6 +13,7 @@ from . import commands, storage
 from .attacks import ATTACKS
 from .data import NAMES
 from .readers import DEFAULT_READER
+from .readers.hardware import PRECISIONS
 from .reporting import DEFAULT_LIMIT, DEFAULT_SEARCH_LIMIT
 
 
@@ -51,6 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
         add("--data", default="sample", help=f"a file, or one of: {', '.join(NAMES)} (default: sample)")
         add("--seed", type=int, default=0)
         add("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
+        add("--precision", choices=PRECISIONS, default="float32", help="auto: bfloat16 where it is faster")
         add("--record", help="a JSON file for the result and how it was made; it holds no passage text")
         add("--overwrite", action="store_true", help="replace earlier output")
         add("--json", action="store_true", help="print one JSON object")

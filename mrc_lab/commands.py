@@ -108,10 +108,8 @@ def run_report(args: Namespace) -> Outcome:
     if len(models) < len(given):
         raise ValueError("Give each --model its own label.")
     examples = load_examples(args.data)
-    readers = {label: load_reader(model, device=args.device) for label, model in models.items()}
-    source = (
-        (readers.get(args.source) or load_reader(args.source, device=args.device)) if args.source else None
-    )
+    readers = {label: load_reader(model, **hardware(args)) for label, model in models.items()}
+    source = (readers.get(args.source) or load_reader(args.source, **hardware(args))) if args.source else None
 
     def budgeted(name: str) -> Any:
         is_word_search = name not in ("addsent", "addonesent") and isinstance(resolve(name), AddAny)
@@ -142,12 +140,16 @@ def run_report(args: Namespace) -> Outcome:
     return Outcome(repr(result), tables | {"notes": result.notes}, result.record | {"questions": questions})
 
 
+def hardware(args: Namespace) -> dict[str, Any]:
+    return {"device": args.device, "precision": args.precision}
+
+
 def load(args: Namespace) -> tuple[Reader, list[Example], dict[str, Any]]:
     examples = load_examples(args.data, limit=args.limit, seed=args.seed)
     if getattr(args, "new", False):
-        reader = new_reader(args.model, seed=args.seed, device=args.device)
+        reader = new_reader(args.model, seed=args.seed, **hardware(args))
     else:
-        reader = load_reader(args.model, device=args.device)
+        reader = load_reader(args.model, **hardware(args))
     return reader, examples, records.provenance(reader, examples, seed=args.seed)
 
 

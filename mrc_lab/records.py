@@ -15,6 +15,7 @@ def provenance(reader: Reader, examples: Sequence[Example], *, seed: int) -> dic
         "reader_fingerprint": reader.fingerprint(),
         "data_fingerprint": storage.fingerprint(list(examples)),
         "device": str(reader.device),
+        "precision": reader.precision,
         "environment": storage.environment(),
     }
 

@@ -178,6 +178,7 @@ def report(
         "search_limit": search_limit,
         "seed": seed,
         "readers": fingerprints,
+        "precision": {name: reader.precision for name, reader in named.items()},
         "source": source.fingerprint() if source else None,
         "data_fingerprint": storage.fingerprint(clean),
         "environment": storage.environment(),

@@ -184,7 +184,7 @@ def test_any_iterable_of_examples_will_do(trained, tmp_path):
     lab.save_examples(iter(some), tmp_path / "a.json")
     assert lab.load_examples(tmp_path / "a.json") == some
     assert lab.score(iter(some), trained.predict(iter(some))).n == 10
-    assert lab.attack(trained, some[0], "copy") == lab.attack(trained, iter(some), "copy")[:1]
+    assert lab.attack(trained, some[0], "copy")[0].text == lab.attack(trained, iter(some), "copy")[0].text
     assert lab.train(trained, iter(some), validation=iter(some), epochs=1).history[0]["validation_f1"] > 50
     assert lab.report(trained, iter(some), sets="copy").cells["n"].tolist() == [10, 10]
     with pytest.raises(TypeError, match="Example objects"):

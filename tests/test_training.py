@@ -63,7 +63,7 @@ def test_hardening_teaches_the_reader_its_texts(trained):
 
 
 def test_the_data_accumulates_texts_never_stack_and_validation_is_held_out(trained, fits):
-    run = lab.harden(trained, SAMPLE[:40], attack="copy", iterations=3, **SMALL)
+    run = lab.harden(trained, SAMPLE[:100], attack="copy", iterations=3, **SMALL)
     assert [len(training) for training, _ in fits] == [10, 16, 22]
     assert fits[2][0][4:] == run.adversarial and fits[0][0][4:] == run.adversarial[:6]
     originals = {example.id: example for example in SAMPLE}

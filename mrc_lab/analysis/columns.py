@@ -70,6 +70,7 @@ def fixed_column(
     """The examples that `method` could edit, from the cache if they are there."""
     searched = None if isinstance(method, TextAttack) or source is None else source.fingerprint()
     made = {"attack": method.settings(), "seed": seed, "reader_fingerprint": searched}
+    made |= {"precision": source.precision} if source and searched else {}
     key = storage.fingerprint([made, storage.VERSION, list(examples)])
     path = storage.cache_folder() / "sets" / f"{method.name}-{key}.json"
     cache = cache and type(method).__module__.startswith("mrc_lab.")  # a user's code may have changed

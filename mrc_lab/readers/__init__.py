@@ -6,8 +6,9 @@ from typing import Any
 import torch
 
 from .. import storage
-from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader, choose_device
+from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader
 from .batch import Batch, Tokens
+from .hardware import choose_device, choose_precision
 from .huggingface import HuggingFaceReader
 
 __all__ = ["DEFAULT_READER", "Batch", "EmbeddingTable", "Reader", "Tokens", "load_reader", "new_reader"]
@@ -20,31 +21,45 @@ def load_reader(
     *,
     tokenizer: Any = None,
     device: str | torch.device | None = None,
+    precision: str = "float32",
 ) -> Reader:
     """A trained reader from a Hub name, a folder, or a Hugging Face model with its `tokenizer`."""
     if isinstance(source, torch.nn.Module):
         if tokenizer is None:
             raise ValueError("A model needs its tokenizer: load_reader(model, tokenizer=...).")
         wrapped = HuggingFaceReader(source, tokenizer)
-        return wrapped.to(choose_device(device)) if device else wrapped
+        return placed(wrapped, choose_device(device) if device else wrapped.device, precision)
     if tokenizer is not None:
         raise ValueError("`tokenizer` goes with a model object; a name or a folder brings its own.")
-    target, folder = choose_device(device), Path(source)
+    target = choose_device(device)
+    return placed(stored_reader(source), target, precision).eval()
+
+
+def new_reader(
+    name: str, *, seed: int = 0, device: str | torch.device | None = None, precision: str = "float32"
+) -> Reader:
+    """A reader to train: the Hugging Face encoder `name` under a fresh span head."""
+    target = choose_device(device)
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        return placed(HuggingFaceReader.from_pretrained(name, new_head=True), target, precision).eval()
+
+
+def placed(reader: Reader, device: torch.device, precision: str) -> Reader:
+    reader.precision = choose_precision(precision, device)
+    return reader.to(device)
+
+
+def stored_reader(source: storage.PathLike) -> Reader:
+    folder = Path(source)
     if (folder / "reader" / CONFIG_FILE).exists():  # a run's folder
         folder /= "reader"
     if not (folder / CONFIG_FILE).exists():
-        return HuggingFaceReader.from_pretrained(str(source)).to(target).eval()
+        return HuggingFaceReader.from_pretrained(str(source))
     config = storage.read_record(folder / CONFIG_FILE, "reader")
     if config["architecture"] not in Reader.architectures:
         raise ValueError(f"{folder} holds a {config['architecture']}: define or import that class first.")
     reader = Reader.architectures[config["architecture"]].restore(folder, config["settings"])
     for name in LIMITS:
         setattr(reader, name, config["limits"][name])
-    return reader.to(target).eval()
-
-
-def new_reader(name: str, *, seed: int = 0, device: str | torch.device | None = None) -> Reader:
-    """A reader to train: the Hugging Face encoder `name` under a fresh span head."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        return HuggingFaceReader.from_pretrained(name, new_head=True).to(choose_device(device)).eval()
+    return reader

@@ -5,7 +5,7 @@ import json
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -47,6 +47,7 @@ class Reader(nn.Module, ABC):
     max_question_tokens = 64
     max_answer_tokens = 30
     learning_rate = 2e-3
+    precision = "float32"  # of the arithmetic; "bfloat16" leaves the weights as they are
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
@@ -112,9 +113,11 @@ class Reader(nn.Module, ABC):
             for window in cut_windows(source, owner, size=self.window_tokens, overlap=self.window_overlap)
         ]
         logits: dict[int, tuple[Tensor, Tensor]] = {}
-        for group in group_by_length([len(window) for window in windows], self.batch_tokens):
-            start, end = self(Batch([windows[i] for i in group], self.device), soft)
-            logits.update(zip(group, zip(start, end, strict=True), strict=True))
+        mixed = self.precision == "bfloat16"
+        with torch.autocast(self.device.type, torch.bfloat16) if mixed else nullcontext():
+            for group in group_by_length([len(window) for window in windows], self.batch_tokens):
+                start, end = self(Batch([windows[i] for i in group], self.device), soft)
+                logits.update(zip(group, zip(start, end, strict=True), strict=True))
         starts, ends = zip(*(logits[i] for i in range(len(windows))), strict=True)
         return StartEnd(join_windows(windows, starts), join_windows(windows, ends))
 
@@ -185,13 +188,3 @@ class Reader(nn.Module, ABC):
         reader = cls(**settings)
         load_model(reader, folder / "model.safetensors")
         return reader
-
-
-def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device; by default CUDA if there is one, else the CPU."""
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"The device {name!r} is not available here. Try 'cpu'.") from error
-    return device

@@ -18,8 +18,8 @@ from ..examples import Example, labelled
 from ..language import WIDE_FOCUS, focus
 from ..metrics import score
 from ..readers import Reader
-from ..readers.base import choose_device
 from ..readers.batch import group_by_length
+from ..readers.hardware import choose_device
 from ..settings import changed, check_settings
 
 RUN_FILE = "run.json"

@@ -25,8 +25,9 @@ setup: $(READY)
 
 $(READY): environment.yml pyproject.toml | .venv/bin/python
 	"$(PYTHON)" -m pip install --quiet --editable ".[course,test]"
-	"$(PYTHON)" -m pip show --quiet en_core_web_md || "$(PYTHON)" -m spacy download en_core_web_md \
-		|| echo "No spaCy model: only the rule-made attacks need it."
+	for model in en_core_web_md en_core_web_lg; do \
+		"$(PYTHON)" -m pip show --quiet $$model || "$(PYTHON)" -m spacy download $$model \
+		|| echo "No $$model: only the rule-made attacks and the classic readers need spaCy's models."; done
 	"$(PYTHON)" scripts/get_wordnet.py "$(CONDA)"
 	touch $@
 

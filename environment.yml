@@ -18,15 +18,19 @@ dependencies:
   - numpy>=2.3,<3
   - pandas>=3.0,<4
   - pooch>=1.9,<2
+  - psutil>=7,<8
   - pytest>=9,<10
   - pytorch>=2.13,<3
   - ruff>=0.16,<0.17
   - safetensors>=0.8,<1
+  - scikit-learn>=1.8,<2
   - seaborn-base>=0.13,<1
   - spacy>=3.8,<3.9
+  - spacy-model-en_core_web_lg
   - spacy-model-en_core_web_md
   - tqdm>=4.67,<5
   - transformers>=5.17,<6
   - pip
   - pip:
+      - playwright>=1.58,<2
       - --editable .

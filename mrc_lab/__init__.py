@@ -7,6 +7,7 @@ from .data import load_examples, save_examples, split_examples
 from .examples import Answer, Example
 from .metrics import score
 from .readers import EmbeddingTable, Reader, Tokens, load_reader, new_reader
+from .readers.retriever import Retriever
 from .reporting import report
 from .storage import VERSION
 from .training import Recipe, harden, train
@@ -22,6 +23,7 @@ __all__ = [
     "GradientAttack",
     "Reader",
     "Recipe",
+    "Retriever",
     "Tokens",
     "attack",
     "harden",

@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,9 @@ from typing import Any
 from . import commands, storage
 from .attacks import ATTACKS
 from .data import NAMES
-from .readers import DEFAULT_READER
+from .experiments import EXPERIMENTS, SCALES
+from .meter import measured
+from .readers import DEFAULT_READER, UNTRAINED
 from .readers.hardware import PRECISIONS
 from .reporting import DEFAULT_LIMIT, DEFAULT_SEARCH_LIMIT
 
@@ -42,18 +43,20 @@ def build_parser() -> argparse.ArgumentParser:
         subparser = subparsers.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
         subparser.set_defaults(run=run)
         add = subparser.add_argument
-        if name != "report":
-            add(
-                "--model",
-                default=DEFAULT_READER,
-                help="a Hugging Face name or a folder (default: DistilBERT)",
-            )
+        if name in ("evaluate", "attack", "train", "harden"):
+            untrained = f"; or, untrained, one of: {', '.join(UNTRAINED)}" * (name == "train")
+            models = f"a Hugging Face name or a folder (default: DistilBERT){untrained}"
+            add("--model", default=DEFAULT_READER, help=models)
             add("--limit", type=int, help="draw this many questions")
-        add("--data", default="sample", help=f"a file, or one of: {', '.join(NAMES)} (default: sample)")
+        if name in ("experiment", "prepare"):
+            add("--scale", choices=SCALES, default="laptop", help="default: %(default)s")
+            subparser.set_defaults(record=None)
+        else:
+            add("--data", default="sample", help=f"a file, or one of: {', '.join(NAMES)} (default: sample)")
+            add("--record", help="a JSON file for the result and how it was made; it holds no passage text")
         add("--seed", type=int, default=0)
         add("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
         add("--precision", choices=PRECISIONS, default="float32", help="auto: bfloat16 where it is faster")
-        add("--record", help="a JSON file for the result and how it was made; it holds no passage text")
         add("--overwrite", action="store_true", help="replace earlier output")
         add("--json", action="store_true", help="print one JSON object")
         add("--quiet", action="store_true", help="no progress bars")
@@ -80,6 +83,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command("train", commands.run_train)
     add("--new", action="store_true", help="--model is a plain encoder: give it a span head")
+    add("--size", choices=("published", "small"), help="of a classic reader (default: published)")
+    add("--vectors", metavar="FILE", help="a GloVe text file for a classic reader (default: spaCy's vectors)")
+    add("--reader-set", **changes, help="change a classic reader's shape, such as hidden=64")
 
     add = command("harden", commands.run_harden)
     add("--attack", help=f"{attacks}; or none, for a clean control")
@@ -97,6 +103,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--search-limit", type=int, default=DEFAULT_SEARCH_LIMIT, help="of those, for searches (%(default)s)")
     add("--queries", type=int, help="the word searches' budget for each question")
     add("--out", action="append", default=[], help="an .html, .csv or .tex file; repeat it for several")
+
+    add = command("experiment", commands.run_experiment)
+    add("name", choices=EXPERIMENTS)
+    add("--only", nargs="+", default=[], metavar="PART", help="run just these parts")
+    add("--out", default="runs/results", help="a folder for the result files (default: %(default)s)")
+    add("--keep", metavar="FOLDER", help="save the trained readers there")
     return parser
 
 
@@ -106,14 +118,12 @@ def execute(args: argparse.Namespace) -> commands.Outcome:
         raise ValueError("--out and --record need different names.")
     if args.record:  # found out now, not after an hour's work
         storage.require_free(args.record, overwrite=args.overwrite)
-    started = time.perf_counter()
-    outcome = args.run(args)
+    with measured() as cost:
+        outcome = args.run(args)
     if args.record:
         inputs = {name: getattr(args, name) for name in ("command", "model", "data", "limit")}
-        result = {"seconds": round(time.perf_counter() - started, 1), "summary": outcome.summary}
-        storage.write_record(
-            args.record, "result", inputs | result | outcome.record, overwrite=args.overwrite
-        )
+        result = inputs | cost | {"summary": outcome.summary} | outcome.record
+        storage.write_record(args.record, "result", result, overwrite=args.overwrite)
     return outcome
 
 

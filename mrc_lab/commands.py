@@ -7,14 +7,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import records, storage
+from . import experiments, records, storage
 from .attacks import Attack, answered_correctly, attack, resolve
 from .attacks.gradient import GradientAttack
 from .attacks.search import AddAny
 from .data import load_examples, require_json_name, save_examples
 from .examples import Example
 from .metrics import rate_interval, score
-from .readers import DEFAULT_READER, Reader, load_reader, new_reader
+from .readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
 from .reporting import Report, default_sets, report
 from .settings import Settings, changed
 from .training.adversarial import ONE_TRY, Recipe, harden
@@ -140,14 +140,25 @@ def run_report(args: Namespace) -> Outcome:
     return Outcome(repr(result), tables | {"notes": result.notes}, result.record | {"questions": questions})
 
 
+def run_experiment(args: Namespace) -> Outcome:
+    """Repeat a recorded run. Started again, it goes on from the last part that it finished."""
+    setup = experiments.Setup(
+        scale=args.scale, seed=args.seed, keep=args.keep, progress=not args.quiet, **hardware(args)
+    )
+    parts = experiments.run_experiment(args.name, setup, args.out, only=args.only, overwrite=args.overwrite)
+    return Outcome("\n".join(f"{part}: {json.dumps(row)}" for part, row in parts.items()), parts, {})
+
+
 def hardware(args: Namespace) -> dict[str, Any]:
     return {"device": args.device, "precision": args.precision}
 
 
 def load(args: Namespace) -> tuple[Reader, list[Example], dict[str, Any]]:
     examples = load_examples(args.data, limit=args.limit, seed=args.seed)
-    if getattr(args, "new", False):
-        reader = new_reader(args.model, seed=args.seed, **hardware(args))
+    shape = {name: value for name in ("size", "vectors") if (value := getattr(args, name, None))}
+    shape |= dict(getattr(args, "reader_set", []))
+    if args.command == "train" and (args.new or shape or args.model in UNTRAINED):
+        reader = new_reader(args.model, seed=args.seed, **hardware(args), **shape)
     else:
         reader = load_reader(args.model, **hardware(args))
     return reader, examples, records.provenance(reader, examples, seed=args.seed)

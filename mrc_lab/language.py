@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from .cache import Cached
 from .examples import Example
 from .highlight import Span
 
@@ -86,9 +87,12 @@ def wordnet() -> Any:
     return corpus
 
 
-@cache
 def related_words(word: str) -> dict[str, list[str]]:
     """A word's one-word synonyms, antonyms, hypernyms and hyponyms, commonest sense first."""
+    return cached_relations([word.lower()])[0]
+
+
+def look_up(word: str) -> dict[str, list[str]]:
     senses = wordnet().synsets(word.lower())
 
     def names(lemmas: Iterable[Any]) -> list[str]:
@@ -106,12 +110,18 @@ def related_words(word: str) -> dict[str, list[str]]:
     }
 
 
-@cache
+cached_relations = Cached("WordNet 3.0, relations", lambda words: list(map(look_up, words)))
+
+
 def common_words() -> list[str]:
     """The 1,000 commonest words of English, by their counts in WordNet's definitions and usage examples.
 
     A fixed source, so that one example's attack does not depend on which others are attacked with it.
     """
+    return cached_counts(["common"])[0]
+
+
+def count_gloss_words() -> list[str]:
     counts: Counter[str] = Counter()
     for part in ("noun", "verb", "adj", "adv"):
         with wordnet().open(f"data.{part}") as stream:
@@ -120,14 +130,19 @@ def common_words() -> list[str]:
     return [word for word, _ in counts.most_common(1000)]
 
 
+cached_counts = Cached("WordNet 3.0, glosses", lambda _: [count_gloss_words()])
+
+
 @cache
 def spacy_model() -> Any:
-    """spaCy's medium English model: tags, parses, entities and word vectors."""
+    """spaCy's medium English model: tags, parses and entities."""
+    return load_spacy("en_core_web_md")
+
+
+def load_spacy(name: str) -> Any:
     import spacy
 
     try:
-        return spacy.load("en_core_web_md")
+        return spacy.load(name)
     except OSError:
-        raise OSError(
-            "spaCy's English model is missing: run `python -m spacy download en_core_web_md`."
-        ) from None
+        raise OSError(f"spaCy's model {name} is missing: run `python -m spacy download {name}`.") from None

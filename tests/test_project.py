@@ -13,7 +13,7 @@ def test_the_two_dependency_lists_agree():
         *project["dependencies"],
         *(d for extra in project["optional-dependencies"].values() for d in extra),
     }
-    conda = re.findall(r"^  - (\S+>=\S+)$", (ROOT / "environment.yml").read_text(), re.MULTILINE)
+    conda = re.findall(r"^ +- (\S+>=\S+)$", (ROOT / "environment.yml").read_text(), re.MULTILINE)
     assert {line.replace("pytorch", "torch").replace("-base", "") for line in conda} == pip
 
 

@@ -1,6 +1,8 @@
 """The contract that every reader keeps, on tiny ones; then DistilBERT against outside values."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -15,6 +17,7 @@ import mrc_lab as lab
 from mrc_lab.attacks.perturbation import with_slots
 from mrc_lab.attacks.vocabulary import Lexicon
 from mrc_lab.readers.batch import Encoded, cut_windows, group_by_length
+from mrc_lab.readers.classic import WordReader, annotation
 
 MIXED = [SAMPLE[0], SAMPLE[7], marked("A [short] one."), SAMPLE[12], SAMPLE[1]]
 
@@ -29,6 +32,21 @@ def test_batching_and_order_change_no_prediction(reader, window):
     alone = [reader.predict([example])[0] for example in MIXED]
     assert spans(reader.predict(MIXED)) == spans(alone) == spans(reader.predict(MIXED[::-1])[::-1])
     assert all(p.text == p.example.context[p.start : p.end] == p.text.strip() != "" for p in alone)
+
+
+def without_context(sentences, keep):
+    """Annotations that depend on the word alone."""
+    return [
+        [[m.start(), m[0], m[0].lower(), len(m[0]) % 9, m[0].istitle()] for m in tiny.TOKEN.finditer(text)]
+        for text in sentences
+    ]
+
+
+@pytest.fixture
+def fresh_annotations():
+    annotation.annotate.cache_clear()
+    yield
+    annotation.annotate.cache_clear()
 
 
 def one_hot_against_real(reader, examples):
@@ -46,8 +64,10 @@ def one_hot_against_real(reader, examples):
 
 
 @pytest.mark.parametrize("window", [384, 40])
-def test_a_one_hot_soft_token_is_the_real_token(reader, window):
+def test_a_one_hot_soft_token_is_the_real_token(reader, window, monkeypatch, fresh_annotations):
     reader.window_tokens = window  # at 40, windows overlap on the slots and cut through them
+    if isinstance(reader, WordReader):  # spaCy tags a candidate alone, and a real word in its sentence
+        monkeypatch.setattr(annotation, "annotate_sentences", without_context)
     soft, real, placeholders = one_hot_against_real(reader, [SAMPLE[0], SAMPLE[7], SAMPLE[12]])
     torch.testing.assert_close(soft, real, atol=1e-4, rtol=0)
     assert not torch.allclose(placeholders.start, real.start, atol=1e-2, rtol=0)
@@ -58,7 +78,7 @@ def test_a_one_hot_soft_token_is_the_real_token_to_distilbert(distilbert):
     torch.testing.assert_close(soft, real, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("name", [name for name in tiny.READERS if name != "student"])
+@pytest.mark.parametrize("name", tiny.TRANSFORMERS)
 def test_logits_equal_the_plain_models(name):
     reader, example = tiny.READERS[name](), SAMPLE[0]
     inputs = reader.tokenizer(example.question, example.context, return_tensors="pt")
@@ -79,7 +99,46 @@ def test_it_overfits_and_survives_saving(reader, tmp_path):
     loaded = lab.load_reader(tmp_path / "r", device="cpu")
     assert [p.text for p in loaded.predict(examples)] == ["Martha Quill", "tower"]
     assert loaded.max_answer_tokens == 12
-    assert {file.suffix for file in (tmp_path / "r").iterdir()} == {".json", ".safetensors"}
+    assert {file.suffix for file in (tmp_path / "r").rglob("*.*")} == {".json", ".safetensors"}
+
+
+def test_attack_harden_and_report_run_on_it(reader):
+    attack, examples = lab.GradientAttack(max_steps=2, length=4), SAMPLE[:2]
+    before = reader.fingerprint()
+    for result in lab.attack(reader, examples, attack, trace=True):
+        first, second = (step.weights for step in (result.trace * 2)[:2])
+        assert result.text in result.example.context
+        assert len(result.trace) == 1 or not torch.equal(first, second)
+    sizes = {"iterations": 1, "attacked": 2, "clean": 2, "keep_failed": True}
+    run = lab.harden(reader, examples, attack=attack, validation=[], **sizes)
+    assert len(run.adversarial) == 2 and reader.fingerprint() == before != run.reader.fingerprint()
+    table = lab.report({"before": reader, "after": run.reader}, examples, sets=["copy"]).table
+    assert table.loc["before", "DEV"] == pytest.approx(lab.score(examples, reader.predict(examples)).f1)
+
+
+def test_saved_readers_predict_the_same_in_another_process(tmp_path):
+    readers = {name: tiny.READERS[name]() for name in (*tiny.CLASSIC, "ernie")}
+    for name, reader in readers.items():
+        reader.save(tmp_path / name)
+    code = """
+import json, sys, mrc_lab as lab
+examples = lab.load_examples("sample")[:8]
+answers = [lab.load_reader(name, device="cpu").predict(examples) for name in sys.argv[1:]]
+print(json.dumps([[(p.id, p.start, p.end, p.probability) for p in own] for own in answers]))"""
+    done = subprocess.run(
+        [sys.executable, "-c", code, *readers], cwd=tmp_path, capture_output=True, check=True
+    )
+    for reader, printed in zip(readers.values(), json.loads(done.stdout), strict=True):
+        assert list(map(tuple, printed)) == spans(reader.predict(SAMPLE[:8]))
+
+
+def test_bfloat16_changes_the_arithmetic_and_not_the_weights(reader):
+    encoded = [reader.encode(SAMPLE[0])]
+    exact, weights = reader.log_probs(encoded).start, reader.fingerprint()
+    reader.precision = "bfloat16"
+    rounded = reader.log_probs(encoded).start
+    assert rounded.dtype == torch.float32 and reader.fingerprint() == weights
+    assert 0 < (rounded - exact).abs().max() < 0.5
 
 
 def test_a_saved_reader_is_a_plain_hugging_face_model(tmp_path):
@@ -94,7 +153,7 @@ def test_a_saved_reader_is_a_plain_hugging_face_model(tmp_path):
 @given(st.integers(1, 300), st.integers(1, 20), st.integers(0, 128))
 def test_windows_tile_the_passage(length, question_length, overlap):
     question, passage = (lab.Tokens([0] * n, []) for n in (question_length, length))
-    windows = cut_windows(Encoded(SAMPLE[0], question, passage), 0, size=40, overlap=overlap)
+    windows = cut_windows(Encoded(SAMPLE[0], question, passage), 0, range(length), size=40, overlap=overlap)
     assert [token for window in windows for token in window.owned] == list(range(length))
     assert all(len(window) <= 40 and set(window.owned) <= set(window.tokens) for window in windows)
 
@@ -177,6 +236,10 @@ def test_what_cannot_be_a_reader_says_why(tmp_path):
         (lambda: lab.load_reader(tmp_path / "unknown"), "define or import that class"),
         (lambda: lab.load_reader(reader.model.bert, tokenizer=reader.tokenizer), "no span head"),
         (lambda: lab.load_reader(reader.model, tokenizer=object()), "no character offsets"),
+        (lambda: lab.load_reader("drqa"), "train it first"),
+        (lambda: lab.load_reader(tmp_path / "whole", precision="int4"), "precision is one of"),
+        (lambda: lab.new_reader("drqa", size="huge"), "'published' or 'small'"),
+        (lambda: lab.new_reader("bert-base", hidden=3), "only of these readers"),
         (lambda: lab.load_reader(tmp_path / "encoder", device="abacus"), "not available"),
     ]:
         with pytest.raises((ValueError, OSError), match=message):

@@ -1,13 +1,19 @@
 """Readers small enough to train and attack in a moment, with no download."""
 
+import importlib.util
 import re
+import tempfile
+from functools import partial
 
+import pytest
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 from torch import nn
 
 import mrc_lab as lab
+from mrc_lab.readers.classic import PRESETS
+from mrc_lab.readers.classic.vectors import WordVectors
 
 SAMPLE = lab.load_examples("sample")
 TEXT = " ".join(f"{example.question} {example.context}" for example in SAMPLE[:30])
@@ -123,9 +129,28 @@ def bert():
     return transformer("bert", word_piece_tokenizer())
 
 
-READERS = {
-    "student": student,
+def classic(name, **shape):
+    """A classic reader, a few units wide, over random word vectors."""
+    if not importlib.util.find_spec("en_core_web_md"):
+        pytest.skip("spaCy's model en_core_web_md is not installed")
+    torch.manual_seed(0)
+    words = WordVectors({word: i for i, word in enumerate(WORDS, 1)}, torch.randn(len(WORDS) + 1, 16))
+    words.matrix[0] = 0
+    kind, preset = PRESETS[name]
+    narrow = {key: 16 for key in kind.SMALL if key.endswith(("hidden", "width", "filters"))}
+    with tempfile.TemporaryDirectory() as folder:
+        if "encoder" in preset:
+            encoder = bert()
+            encoder.model.bert.save_pretrained(folder)
+            encoder.tokenizer.save_pretrained(folder)
+            preset = {"encoder": folder}
+        return kind(words, **kind.SMALL | narrow | preset | shape).eval()
+
+
+CLASSIC = ("drqa", "drqa-final", "bidaf", "qanet", "fusionnet", "documentqa", "documentqa-contextual")
+TRANSFORMERS = {
     "bert": bert,
+    "ernie": lambda: transformer("ernie", word_piece_tokenizer()),
     "bert padding on the left": lambda: transformer("bert", word_piece_tokenizer(padding_side="left")),
     "roberta": lambda: transformer("roberta", byte_level_tokenizer(), max_position_embeddings=514),
     "roberta with spaces in offsets": lambda: transformer(
@@ -133,6 +158,7 @@ READERS = {
     ),
     "bart": lambda: transformer("bart", byte_level_tokenizer(), init_std=0.2),
 }
+READERS = {"student": student, **TRANSFORMERS, **{name: partial(classic, name) for name in CLASSIC}}
 
 
 def marked(passage, question="Which word is it?", id="q"):

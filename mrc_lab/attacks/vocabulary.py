@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..examples import Example
-from ..language import FUNCTION_WORDS, WORD, answer_sentence, common_words, content_words, related_words
+from ..language import FUNCTION_WORDS, WORD, answer_sentence, cached_relations, common_words, content_words
 from ..metrics import answer_words
 from ..readers import Reader
 
@@ -109,7 +109,7 @@ class Lexicon:
         question = self.words(example.question)[: self.reader.max_question_tokens]
         start, end = answer_sentence(example)
         text = f"{example.question} {example.context[start:end]} {example.context}"
-        related = [related_words(word) for word in content_words(text)[:PASSAGE_WORDS]]
+        related = cached_relations([word.lower() for word in content_words(text)[:PASSAGE_WORDS]])
 
         def near(words: list[list[Token]]) -> Iterator[Token]:
             return interleave(self.neighbours([word[0] for word in words if is_content(word)]))

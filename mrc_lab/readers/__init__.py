@@ -8,12 +8,20 @@ import torch
 from .. import storage
 from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader
 from .batch import Batch, Tokens
+from .classic import PRESETS, classic_reader
 from .hardware import choose_device, choose_precision
 from .huggingface import HuggingFaceReader
 
 __all__ = ["DEFAULT_READER", "Batch", "EmbeddingTable", "Reader", "Tokens", "load_reader", "new_reader"]
 
 DEFAULT_READER = "distilbert/distilbert-base-cased-distilled-squad"
+ENCODERS = {  # Liu et al.'s, and RoBERTa
+    "bert-base": "google-bert/bert-base-uncased",
+    "bert-large": "google-bert/bert-large-uncased",
+    "roberta": "FacebookAI/roberta-base",
+    "ernie": "nghuyong/ernie-2.0-base-en",
+}
+UNTRAINED = (*PRESETS, *ENCODERS)
 
 
 def load_reader(
@@ -36,13 +44,30 @@ def load_reader(
 
 
 def new_reader(
-    name: str, *, seed: int = 0, device: str | torch.device | None = None, precision: str = "float32"
+    name: str,
+    *,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    precision: str = "float32",
+    **settings: Any,
 ) -> Reader:
-    """A reader to train: the Hugging Face encoder `name` under a fresh span head."""
-    target = choose_device(device)
+    """A reader to train: a classic one such as "drqa", or a Hugging Face encoder under a fresh span head.
+
+    A classic reader takes `size="small"`, `vectors=` a GloVe text file, and the fields of its `Shape`.
+    """
+    target, name = choose_device(device), str(name)
+    if settings and name not in PRESETS:
+        raise ValueError(
+            f"{next(iter(settings))!r} is a setting only of these readers: {', '.join(PRESETS)}."
+        )
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        return placed(HuggingFaceReader.from_pretrained(name, new_head=True), target, precision).eval()
+        reader = (
+            classic_reader(name, **settings)
+            if name in PRESETS
+            else HuggingFaceReader.from_pretrained(ENCODERS.get(name, name), new_head=True)
+        )
+    return placed(reader, target, precision).eval()
 
 
 def placed(reader: Reader, device: torch.device, precision: str) -> Reader:
@@ -52,6 +77,10 @@ def placed(reader: Reader, device: torch.device, precision: str) -> Reader:
 
 def stored_reader(source: storage.PathLike) -> Reader:
     folder = Path(source)
+    if source in UNTRAINED and not folder.exists():
+        raise ValueError(
+            f"{source} comes with no trained weights: train it first (`train --model {source}`)."
+        )
     if (folder / "reader" / CONFIG_FILE).exists():  # a run's folder
         folder /= "reader"
     if not (folder / CONFIG_FILE).exists():

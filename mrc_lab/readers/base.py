@@ -16,8 +16,8 @@ from tqdm import tqdm
 
 from .. import storage
 from ..examples import Example, Prediction, as_list
-from .batch import Batch, Encoded, StartEnd, Tokens, cut_windows, group_by_length, join_windows
-from .spans import best_spans, gold_masks, span_log_prob
+from .batch import Batch, Encoded, StartEnd, Tokens, Window, cut_windows, group_by_length, join_windows
+from .spans import best_spans, gold_loss
 
 CONFIG_FILE = "reader.json"
 LIMITS = ("window_tokens", "window_overlap", "max_question_tokens", "max_answer_tokens")
@@ -47,6 +47,7 @@ class Reader(nn.Module, ABC):
     max_question_tokens = 64
     max_answer_tokens = 30
     learning_rate = 2e-3
+    batch_size = 8
     precision = "float32"  # of the arithmetic; "bfloat16" leaves the weights as they are
 
     def __init__(self, **settings: Any) -> None:
@@ -86,6 +87,9 @@ class Reader(nn.Module, ABC):
         """Tokens in one pass. A CPU gains nothing from more, and is slowed by their memory."""
         return 1536 if self.device.type == "cpu" else 16384
 
+    def prepare(self, examples: Sequence[Example], *, progress: bool = False) -> None:
+        """Called before many examples are read, for work that is quicker in bulk."""
+
     def encode(self, example: Example) -> Encoded:
         question = self._trimmed_tokens(example.question.strip())
         passage = self._trimmed_tokens(example.context)
@@ -102,16 +106,17 @@ class Reader(nn.Module, ABC):
         ids, offsets = self.tokenize(text)
         return Tokens(ids, [(end - len(text[start:end].lstrip()), end) for start, end in offsets])
 
+    def windows(self, source: Encoded, owner: int) -> list[Window]:
+        """The stretches of the passage that are read. A token in none of them cannot be in the answer."""
+        whole = range(len(source.passage.ids))
+        return cut_windows(source, owner, whole, size=self.window_tokens, overlap=self.window_overlap)
+
     def log_probs(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> StartEnd:
         """Start and end log-probabilities over each whole passage: (examples, tokens) each.
 
         `soft` is (examples, slots, candidates): each slot's weights over its example's candidates.
         """
-        windows = [
-            window
-            for owner, source in enumerate(encoded)
-            for window in cut_windows(source, owner, size=self.window_tokens, overlap=self.window_overlap)
-        ]
+        windows = [window for owner, source in enumerate(encoded) for window in self.windows(source, owner)]
         logits: dict[int, tuple[Tensor, Tensor]] = {}
         mixed = self.precision == "bfloat16"
         with torch.autocast(self.device.type, torch.bfloat16) if mixed else nullcontext():
@@ -123,8 +128,7 @@ class Reader(nn.Module, ABC):
 
     def loss(self, encoded: Sequence[Encoded]) -> Tensor:
         """Each example's cross-entropy, with the probability of several gold answers summed."""
-        spans = self.log_probs(encoded)
-        return -span_log_prob(spans, gold_masks(encoded, spans.start))
+        return gold_loss(self.log_probs(encoded), encoded)
 
     def decode(self, encoded: Sequence[Encoded], spans: StartEnd, *, k: int = 1) -> list[list[Prediction]]:
         return [
@@ -137,6 +141,7 @@ class Reader(nn.Module, ABC):
     ) -> list[list[Prediction]]:
         """Each example's `k` likeliest spans, best first."""
         examples = as_list(examples)
+        self.prepare(examples, progress=progress)
         found: dict[int, list[Prediction]] = {}
         sizes = [len(example.question) + len(example.context) for example in examples]
         bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not progress)

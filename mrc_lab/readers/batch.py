@@ -73,14 +73,14 @@ class Window:
         return len(self.source.question.ids) + len(self.tokens)
 
 
-def cut_windows(source: Encoded, owner: int, *, size: int, overlap: int) -> list[Window]:
-    """Windows of at most `size` tokens, the question included, whose `owned` parts tile the passage."""
-    length, room = len(source.passage.ids), size - len(source.question.ids)
+def cut_windows(source: Encoded, owner: int, part: range, *, size: int, overlap: int) -> list[Window]:
+    """Windows of at most `size` tokens, the question included, whose `owned` tokens tile `part`."""
+    room = size - len(source.question.ids)
     overlap = min(overlap, room // 2)
-    starts = range(0, max(length - overlap, 1), room - overlap)
-    seams = [0, *(start + overlap // 2 for start in starts[1:]), length]
+    starts = range(part.start, max(part.stop - overlap, part.start + 1), room - overlap)
+    seams = [part.start, *(start + overlap // 2 for start in starts[1:]), part.stop]
     return [
-        Window(source, owner, range(start, min(start + room, length)), range(*seam))
+        Window(source, owner, range(start, min(start + room, part.stop)), range(*seam))
         for start, seam in zip(starts, pairwise(seams), strict=True)
     ]
 
@@ -142,10 +142,14 @@ def padded(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor,
 
 def join_windows(windows: Sequence[Window], logits: Sequence[Tensor]) -> Tensor:
     """Each window's logits -> (examples, tokens) log-probabilities, normalised over the whole passage."""
-    parts: dict[int, list[Tensor]] = {}
-    for window, row in zip(windows, logits, strict=True):
-        first = window.owned.start - window.tokens.start
-        parts.setdefault(window.owner, []).append(row[first : first + len(window.owned)])
-    dtype = torch.promote_types(logits[0].dtype, torch.float32)
-    passages = [torch.cat(rows).to(dtype) for rows in parts.values()]
-    return pad_sequence(passages, batch_first=True, padding_value=IMPOSSIBLE).log_softmax(-1)
+    examples, longest = windows[-1].owner + 1, max(len(w.source.passage.ids) for w in windows)
+    places = torch.cat([torch.arange(w.owned.start, w.owned.stop) + w.owner * longest for w in windows])
+    owned = torch.cat(
+        [
+            row[w.owned.start - w.tokens.start : w.owned.stop - w.tokens.start]
+            for w, row in zip(windows, logits, strict=True)
+        ]
+    )
+    owned = owned.to(torch.promote_types(owned.dtype, torch.float32))
+    joined = owned.new_full((examples * longest,), IMPOSSIBLE).index_copy(0, places.to(owned.device), owned)
+    return joined.view(examples, longest).log_softmax(-1)

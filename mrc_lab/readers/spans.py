@@ -36,6 +36,10 @@ def span_log_prob(spans: StartEnd, masks: StartEnd) -> Tensor:
     return (log_mass(spans.start, masks.start) + log_mass(spans.end, masks.end)) / 2
 
 
+def gold_loss(spans: StartEnd, encoded: Sequence[Encoded]) -> Tensor:
+    return -span_log_prob(spans, gold_masks(encoded, spans.start))
+
+
 def best_spans(source: Encoded, start: Tensor, end: Tensor, *, k: int, longest: int) -> list[Prediction]:
     """Up to `k` spans of at most `longest` tokens with the highest P(start) P(end), best first."""
     offsets, example = source.passage.offsets, source.example

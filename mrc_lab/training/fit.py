@@ -24,6 +24,7 @@ from ..settings import changed, check_settings
 
 RUN_FILE = "run.json"
 TEXTS_FILE = "adversarial.json"
+MOST_HELD_OUT = 2000  # questions: about ten of SQuAD's articles
 WARMUP = 0.1
 MAX_GRADIENT_NORM = 1.0
 
@@ -33,8 +34,8 @@ Row = dict[str, Any]
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     epochs: int = 2
-    batch_size: int = 8
-    learning_rate: float | None = None  # None takes the reader's own
+    batch_size: int | None = None  # None takes the reader's own
+    learning_rate: float | None = None  # likewise
     check_every: int | None = None  # steps between checks; None checks after each epoch
     patience: int = 2  # stop after this many checks without a better validation F1
 
@@ -65,7 +66,7 @@ def train(
 ) -> Run:
     """Train a copy of `reader`, and keep the weights with the best validation F1.
 
-    Without `validation`, a tenth of the articles is held out; `validation=[]` trains on everything, to the
+    Without `validation`, some articles are held out; `validation=[]` trains on everything, to the
     end. The other options are `Schedule`'s.
     """
     plan, examples = changed(Schedule(), schedule), labelled(examples, "training")
@@ -91,7 +92,7 @@ def with_validation(
         raise ValueError("There are no examples to train on.")
     if validation is not None:
         return examples, labelled(validation, "validation")
-    kept, held_out = split_examples(examples, seed=seed)
+    kept, held_out = split_examples(examples, held_out=min(0.1, MOST_HELD_OUT / len(examples)), seed=seed)
     return kept, subsample(held_out, size, seed=seed)
 
 
@@ -133,7 +134,9 @@ def fit(
     if accelerator.num_processes > 1:
         raise ValueError("Training runs in one process. Start it with plain `python`.")
     optimizer = accelerator.prepare(reader.optimizer(plan.learning_rate or reader.learning_rate))
-    per_epoch = math.ceil(len(examples) / plan.batch_size)
+    reader.prepare(examples, progress=progress)
+    size = plan.batch_size or reader.batch_size
+    per_epoch = math.ceil(len(examples) / size)
     total = plan.epochs * per_epoch
     warmup = math.ceil(WARMUP * total)
     rate = torch.optim.lr_scheduler.LambdaLR(
@@ -156,7 +159,7 @@ def fit(
         return batch_loss
 
     rng = random.Random(seed)
-    batches = (batch for _ in range(plan.epochs) for batch in shuffled(examples, plan.batch_size, rng))
+    batches = (batch for _ in range(plan.epochs) for batch in shuffled(examples, size, rng))
     best_f1, best_weights, misses, recent = -1.0, None, 0, []
     reader.train()
     for step, batch in enumerate(tqdm(batches, "training", total, unit="step", disable=not progress), 1):

@@ -1,0 +1,161 @@
+"""Named runs that write the files of data/results. Each part is one file, and a finished one is skipped."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from . import records, storage
+from .data import load_examples, split_examples, subsample
+from .examples import Example
+from .meter import measured
+from .metrics import rate_interval, score
+from .readers import new_reader
+from .readers.retriever import Retriever
+from .training.fit import Run, train, with_validation
+
+SCALES = ("sample", "laptop", "paper")
+CHECKS = 8  # points on a learning curve
+PAPER_EPOCHS = 12
+
+# Each reader's size and training questions. The small ones get about 20 minutes of one core each.
+LAPTOP_BUDGETS: dict[str, tuple[str, int | None]] = {
+    "drqa": ("published", None),
+    "bidaf": ("small", 50_000),
+    "documentqa": ("small", 60_000),
+    "documentqa-contextual": ("small", 19_000),
+    "qanet": ("small", 80_000),
+    "fusionnet": ("small", 50_000),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What all parts of a run share."""
+
+    scale: str = "laptop"
+    seed: int = 0
+    device: str | None = None
+    precision: str = "float32"
+    keep: storage.PathLike | None = None  # a folder for the trained readers
+    progress: bool = False
+
+    def examples(self, name: str) -> list[Example]:
+        """The named set, or at sample scale the part of the sample that stands in for it."""
+        if self.scale != "sample":
+            return load_examples(name)
+        return split_examples(load_examples("sample"), held_out=0.25)[name != "squad-train"]
+
+
+def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
+    """A classic reader trained at the scale's budget, and how that went."""
+    size, limit = LAPTOP_BUDGETS.get(name, ("small", 50_000))
+    size, limit, epochs = {
+        "sample": ("small", None, 2),
+        "laptop": (size, limit, 1),
+        "paper": ("published", None, PAPER_EPOCHS),
+    }[setup.scale]
+    kept, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
+    examples = subsample(kept, limit, seed=setup.seed)
+    reader = new_reader(name, size=size, seed=setup.seed, device=setup.device, precision=setup.precision)
+    reader.prepare([*examples, *held_out], progress=setup.progress)
+    settings: dict[str, Any] = {"epochs": epochs, "patience": CHECKS}
+    settings["check_every"] = -(-epochs * len(examples) // (reader.batch_size * CHECKS)) + 1
+    report = partial(print, file=sys.stderr) if setup.progress else None
+    with measured() as cost:
+        run = train(
+            reader,
+            examples,
+            validation=held_out,
+            seed=setup.seed,
+            callback=report,
+            progress=setup.progress,
+            **settings,
+        )
+    return run, {
+        "size": size,
+        "shape": reader.settings,
+        "parameters": sum(p.numel() for p in reader.parameters() if p.requires_grad),
+        "settings": settings,
+        "training": {"examples": len(examples), "validation": len(held_out), **cost},
+        "history": run.history,
+        **records.provenance(run.reader, examples, seed=setup.seed),
+    }
+
+
+def compare_reader(name: str, setup: Setup) -> dict[str, Any]:
+    """Yerukola and Kamath's comparison: one reader's learning curve, and its scores on dev and AddSent."""
+    run, record = trained_reader(name, setup)
+    if setup.keep:
+        run.reader.save(Path(setup.keep, name), overwrite=True)
+    dev = setup.examples("squad-dev")
+    scores = {"DEV": score(dev, run.reader.predict(dev, progress=setup.progress))}
+    if setup.scale != "sample":
+        rows = load_examples("addsent")
+        answers = run.reader.predict(rows, progress=setup.progress)
+        scores |= {"AS mean": score(rows, answers), "AS worst": score(rows, answers, aggregate="worst")}
+    return record | {
+        "summary": {label: records.score_summary(result) for label, result in scores.items()},
+        "questions": {label: records.score_rows(result) for label, result in scores.items()},
+    }
+
+
+def training_speed(setup: Setup) -> dict[str, Any]:
+    """DrQA's examples a second, once they are annotated. Run nothing beside it."""
+    examples = subsample(setup.examples("squad-train"), 3200, seed=setup.seed)
+    reader = new_reader("drqa", seed=setup.seed, device=setup.device, precision=setup.precision)
+    reader.prepare(examples, progress=setup.progress)
+    with measured() as cost:
+        train(reader, examples, validation=[], epochs=1, seed=setup.seed, progress=setup.progress)
+    summary = {"examples": len(examples), "examples_a_second": len(examples) / cost["seconds"], **cost}
+    return {"summary": summary} | records.provenance(reader, examples, seed=setup.seed)
+
+
+def retriever_recall(setup: Setup) -> dict[str, Any]:
+    """How often a question's own paragraph is among the best 1 and 5 of all dev paragraphs."""
+    dev = setup.examples("squad-dev")
+    paragraphs = list(dict.fromkeys(example.context for example in dev))
+    ranked = Retriever(paragraphs).rank([example.question for example in dev], k=5)
+    ranks = {
+        example.id: next((rank for rank, i in enumerate(best, 1) if paragraphs[i] == example.context), None)
+        for example, best in zip(dev, ranked, strict=True)
+    }
+    summary: dict[str, Any] = {"paragraphs": len(paragraphs), "n": len(dev)}
+    for k in (1, 5):
+        found = sum(rank is not None and rank <= k for rank in ranks.values())
+        summary[f"top_{k}"] = {"percent": 100 * found / len(dev), "interval": rate_interval(found, len(dev))}
+    origin = {"data_fingerprint": storage.fingerprint(dev), "environment": storage.environment()}
+    return origin | {"summary": summary, "questions": ranks}
+
+
+EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
+    "readers": {name: partial(compare_reader, name) for name in LAPTOP_BUDGETS},
+    "retriever": {"dev": retriever_recall},
+    "training-speed": {"drqa": training_speed},
+}
+
+
+def run_experiment(
+    name: str, setup: Setup, out: storage.PathLike, *, only: Sequence[str] = (), overwrite: bool = False
+) -> dict[str, Any]:
+    """Run the parts that `out` does not hold yet, and give every part's summary."""
+    parts = EXPERIMENTS[name]
+    if unknown := [part for part in only if part not in parts]:
+        raise ValueError(f"{name} has no part {unknown[0]!r}. It has: {', '.join(parts)}.")
+    inputs = {"experiment": name, "scale": setup.scale, "seed": setup.seed}
+    summaries = {}
+    for part in only or parts:
+        path = Path(out, f"{name}-{part}.json")
+        if overwrite or not path.exists():
+            storage.require_free(path, overwrite=overwrite)
+            with measured() as cost:
+                result = parts[part](setup)
+            storage.write_record(path, "result", inputs | {"part": part} | cost | result, overwrite=overwrite)
+        saved = storage.read_record(path, "result")
+        for key, value in inputs.items():
+            if saved.get(key) != value:
+                raise ValueError(f"{path} has {key} {saved.get(key)!r}, not {value!r}. Choose another --out.")
+        summaries[part] = saved["summary"]
+    return summaries

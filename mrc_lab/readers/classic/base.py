@@ -1,0 +1,91 @@
+"""What the word-level readers share: spaCy's words, frozen word vectors, settings and saving."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from safetensors.torch import load_model
+from torch import Tensor
+from tqdm import tqdm
+
+from ... import storage
+from ...examples import Example
+from ...settings import changed
+from ..base import EmbeddingTable, Reader
+from ..batch import Batch, Tokens
+from .annotation import annotate, annotate_ahead
+from .features import passage_channel, question_words
+from .layers import CharacterCNN
+from .vectors import WordVectors
+
+ANNOTATED_AT_ONCE = 1000
+
+
+class WordReader(Reader):
+    """A subclass has a `Shape` dataclass with its published sizes, builds its layers and writes `forward`."""
+
+    Shape: ClassVar[Any]
+    SMALL: ClassVar[dict[str, Any]]  # the changes that suit a laptop
+
+    batch_size = 32
+
+    def __init__(self, words: WordVectors, **changes: Any) -> None:
+        shape = changed(self.Shape(), changes)
+        super().__init__(**asdict(shape))
+        self.words, self.shape, self.vector_width = words, shape, words.matrix.shape[1]
+
+    @property
+    def batch_tokens(self) -> int:
+        return 4 * super().batch_tokens  # narrow layers need more rows to keep a processor busy
+
+    def prepare(self, examples: Sequence[Example], *, progress: bool = False) -> None:
+        firsts = range(0, len(examples), ANNOTATED_AT_ONCE)
+        for first in tqdm(firsts, "annotating", unit="thousand", disable=not progress or len(firsts) < 2):
+            part = examples[first : first + ANNOTATED_AT_ONCE]
+            annotate_ahead(
+                [e.question for e in part] + [e.context for e in part if not e.insertion], keep=True
+            )
+            annotate_ahead([e.context for e in part if e.insertion], keep=False)
+
+    def tokenize(self, text: str) -> Tokens:
+        words = annotate(text)
+        return Tokens(
+            [self.words.row(w.text) for w in words], [(w.start, w.start + len(w.text)) for w in words]
+        )
+
+    def embedding_table(self) -> EmbeddingTable:
+        return EmbeddingTable(self.words.spellings, self.words.on(self.device))
+
+    def word_vectors(self, batch: Batch, soft: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The passage's and the question's: (windows, tokens, vector width) each."""
+
+        def embed(ids: Tensor) -> Tensor:
+            return self.words.on(batch.device)[ids].to(next(self.parameters()).dtype)
+
+        passage = embed(batch.passage)
+        if soft is not None:
+            passage = batch.fill_slots(passage, embed(batch.candidates), soft)
+        return passage, embed(batch.question)
+
+    def spelt_vectors(self, batch: Batch, soft: Tensor | None, cnn: CharacterCNN) -> tuple[Tensor, Tensor]:
+        """The same, each joined with a vector made from the word's characters."""
+        passage, question = self.word_vectors(batch, soft)
+        return (
+            torch.cat([passage, passage_channel(batch, soft, cnn)], -1),
+            torch.cat([question, cnn([question_words(window) for window in batch.windows])], -1),
+        )
+
+    def fingerprint(self) -> str:
+        return storage.fingerprint([super().fingerprint(), self.words.digest])
+
+    def save_weights(self, folder: Path) -> None:
+        super().save_weights(folder)
+        self.words.save(folder)
+
+    @classmethod
+    def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:
+        reader = cls(WordVectors.load(folder), **settings)
+        load_model(reader, folder / "model.safetensors")
+        return reader

@@ -1,0 +1,55 @@
+"""BiDAF (Seo et al. 2017)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from ...settings import check_settings
+from ..batch import Batch
+from .base import WordReader
+from .layers import AttentionFlow, BiRNN, CharacterCNN, Highway, StackedBiLSTM
+from .vectors import WordVectors
+
+
+class BiDAF(WordReader):
+    """Attend in both directions at every word, and let LSTMs read the result: nothing is summed up early."""
+
+    @dataclass(frozen=True, kw_only=True)
+    class Shape:
+        hidden: int = 100
+        character_width: int = 8
+        character_filters: int = 100
+        dropout: float = 0.2
+
+        def __post_init__(self) -> None:
+            sizes = ("hidden", "character_width", "character_filters")
+            check_settings(self, positive=sizes, non_negative=("dropout",))
+
+    SMALL: ClassVar = {"hidden": 64, "character_filters": 32, "dropout": 0.1}
+
+    def __init__(self, words: WordVectors, **changes: Any) -> None:
+        super().__init__(words, **changes)
+        hidden, filters = self.shape.hidden, self.shape.character_filters
+        self.dropout = nn.Dropout(self.shape.dropout)
+        self.characters = CharacterCNN(self.shape.character_width, filters)
+        # The paper joins 100-d vectors to 100 filters. A projection gives that width from any vectors.
+        self.embed = nn.Sequential(
+            nn.Linear(self.vector_width + filters, 2 * hidden), Highway(2 * hidden), Highway(2 * hidden)
+        )
+        self.context = BiRNN(2 * hidden, hidden)
+        self.flow = AttentionFlow(2 * hidden)
+        self.model = StackedBiLSTM(8 * hidden, hidden, 3, self.dropout)  # two modelling layers, one for ends
+        self.start, self.end = nn.Linear(10 * hidden, 1), nn.Linear(10 * hidden, 1)
+
+    def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        passage, question = self.spelt_vectors(batch, soft, self.characters)
+        passage = self.context(self.dropout(self.embed(passage)), batch.passage_mask)
+        question = self.context(self.dropout(self.embed(question)), batch.question_mask)
+        aware = self.flow(passage, question, batch.passage_mask, batch.question_mask)  # G
+        _, modelled, modelled_again = self.model(aware, batch.passage_mask)  # M, M2
+        return (
+            self.start(self.dropout(torch.cat([aware, modelled], -1)))[..., 0],
+            self.end(self.dropout(torch.cat([aware, modelled_again], -1)))[..., 0],
+        )

@@ -1,0 +1,146 @@
+"""Layers that several readers share. Masks are (batch, tokens), and True where a token is real."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from .annotation import Word
+
+
+def masked_softmax(scores: Tensor, mask: Tensor, dim: int = -1) -> Tensor:
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(dim)
+
+
+class OverQuestion(nn.Module):
+    """Attention weights from (batch, passage, question) scores. A module, so that a hook can watch them."""
+
+    def forward(self, scores: Tensor, question_mask: Tensor) -> Tensor:
+        return masked_softmax(scores, question_mask[:, None, :])
+
+
+class VariationalDropout(nn.Dropout1d):
+    """Drop the same features at every token of a text."""
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return super().forward(tokens.mT).mT
+
+
+class BiRNN(nn.Module):
+    """One bidirectional layer: (batch, tokens, inputs) -> (batch, tokens, 2 * hidden).
+
+    The backward half reads each text reversed within its own length, so padding never reaches a real
+    token. Packed sequences would do the same, at several times the cost on a CPU.
+    """
+
+    def __init__(self, inputs: int, hidden: int, cell: type[nn.LSTM | nn.GRU] = nn.LSTM) -> None:
+        super().__init__()
+        self.rightward, self.leftward = (cell(inputs, hidden, batch_first=True) for _ in range(2))
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        for half in (self.rightward, self.leftward):
+            # cuDNN differentiates only in training mode. They have no dropout, so nothing else changes.
+            half.train(torch.is_grad_enabled())
+            half.flatten_parameters()
+        index = torch.arange(mask.numel(), device=mask.device).view_as(mask)
+        mirrored = torch.where(mask, 2 * index[:, :1] + mask.sum(1, keepdim=True) - 1 - index, index)
+
+        def reverse(values: Tensor) -> Tensor:
+            return values.flatten(0, 1).index_select(0, mirrored.flatten()).view(values.shape)
+
+        return torch.cat([self.rightward(tokens)[0], reverse(self.leftward(reverse(tokens))[0])], -1)
+
+
+class StackedBiLSTM(nn.Module):
+    """Every layer's output, lowest first, with `dropout` on every layer's input."""
+
+    def __init__(self, inputs: int, hidden: int, layers: int, dropout: nn.Module) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(BiRNN(2 * hidden if i else inputs, hidden) for i in range(layers))
+        self.dropout = dropout
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> list[Tensor]:
+        outputs = []
+        for layer in self.layers:
+            outputs.append(tokens := layer(self.dropout(tokens), mask))
+        return outputs
+
+
+class CharacterCNN(nn.Module):
+    """A vector for each word from its first 16 bytes: a convolution of width 5, and the maximum over it."""
+
+    def __init__(self, character_width: int, filters: int) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(256, character_width, padding_idx=0)
+        self.filters = nn.Linear(5 * character_width, filters)
+
+    def forward(self, texts: Sequence[Sequence[Word]]) -> Tensor:
+        """(texts, words, filters). Each distinct spelling is computed once."""
+        rows, device = {"": 0}, self.embed.weight.device
+        index = [torch.tensor([rows.setdefault(word.text, len(rows)) for word in words]) for words in texts]
+        spelt = bytearray(b"".join(word.encode()[:16].ljust(16, b"\0") for word in rows))
+        characters = torch.frombuffer(spelt, dtype=torch.uint8).view(-1, 16).long().to(device)
+        vectors = self.filters(self.embed(characters).unfold(1, 5, 1).flatten(2)).amax(1).relu()
+        return nn.functional.embedding(nn.utils.rnn.pad_sequence(index, batch_first=True).to(device), vectors)
+
+
+class Highway(nn.Module):
+    """y = t * relu(W x) + (1 - t) * x, with the gate t = sigmoid(G x)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.transform, self.gate = nn.Linear(width, width), nn.Linear(width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate = self.gate(x).sigmoid()
+        return gate * self.transform(x).relu() + (1 - gate) * x
+
+
+class Trilinear(nn.Module):
+    """S[i, j] = w · [a_i; b_j; a_i * b_j], without building the concatenation: (batch, a, b)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(3, width) / width**0.5)
+        self.weight.data[2].abs_()  # like words attend to each other from the first step
+
+    def forward(self, a: Tensor, b: Tensor) -> Tensor:
+        for_a, for_b, for_both = self.weight
+        return (a @ for_a)[:, :, None] + (b @ for_b)[:, None, :] + (a * for_both) @ b.mT
+
+
+class AttentionFlow(nn.Module):
+    """BiDAF's attention in both directions: (batch, passage, width) -> (batch, passage, 4 * width)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.similarity, self.attend = Trilinear(width), OverQuestion()
+
+    def forward(self, passage: Tensor, question: Tensor, mask: Tensor, question_mask: Tensor) -> Tensor:
+        scores = self.similarity(passage, question)
+        asked = self.attend(scores, question_mask) @ question  # what each word finds in the question
+        best = scores.masked_fill(~question_mask[:, None, :], -torch.inf).amax(-1)
+        salient = masked_softmax(best, mask)[:, None, :] @ passage  # one vector: the words that match most
+        return torch.cat([passage, asked, passage * asked, passage * salient], -1)
+
+
+class AlignedQuestion(nn.Module):
+    """For each passage word, the question's vectors weighted by softmax(f(p) · f(q))."""
+
+    def __init__(self, width: int, activation: nn.Module) -> None:
+        super().__init__()
+        self.project, self.attend = nn.Sequential(nn.Linear(width, width), activation), OverQuestion()
+
+    def forward(self, passage: Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
+        return self.attend(self.project(passage) @ self.project(question).mT, question_mask) @ question
+
+
+class Summary(nn.Module):
+    """A text as one vector: its tokens weighted by softmax(w · token)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.score = nn.Linear(width, 1, bias=False)
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        return (masked_softmax(self.score(tokens), mask[..., None], 1) * tokens).sum(1)

@@ -1,0 +1,41 @@
+"""DrQA's retriever (Chen et al. 2017): TF-IDF over words and pairs of words."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ..examples import Example
+
+QUESTIONS_AT_ONCE = 256  # bounds the (questions, documents) matrix
+
+
+class Retriever:
+    """Finds the documents most like a question, so that any reader can answer it from many."""
+
+    def __init__(self, documents: Iterable[str], *, bigrams: bool = True) -> None:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        self.documents = [documents] if isinstance(documents, str) else list(documents)
+        if not all(isinstance(document, str) for document in self.documents):
+            raise TypeError("A retriever's documents are strings, such as the examples' `.context`.")
+        if not any(letter.isalnum() for document in self.documents for letter in document):
+            raise ValueError("A retriever needs at least one document with a word in it.")
+        self.vectorizer = TfidfVectorizer(
+            token_pattern=r"\w+", strip_accents="unicode", ngram_range=(1, 1 + bigrams), sublinear_tf=True
+        )
+        self.index = self.vectorizer.fit_transform(self.documents).T.tocsr()  # (terms, documents)
+
+    def rank(self, questions: Sequence[str], *, k: int = 5) -> list[list[int]]:
+        """For each question, the indices of its `k` best documents, best first."""
+        if k < 1:
+            raise ValueError(f"k must be at least 1, not {k}.")
+        ranked: list[list[int]] = []
+        for first in range(0, len(questions), QUESTIONS_AT_ONCE):
+            scores = self.vectorizer.transform(questions[first : first + QUESTIONS_AT_ONCE]) @ self.index
+            ranked += np.argsort(-scores.toarray(), kind="stable")[:, :k].tolist()
+        return ranked
+
+    def ask(self, question: str, *, k: int = 5) -> Example:
+        """An example for `reader.predict` whose passage is the `k` best documents, between blank lines."""
+        [best] = self.rank([question], k=k)
+        return Example("retrieved", question, "\n\n".join(self.documents[i] for i in best))

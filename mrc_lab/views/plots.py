@@ -1,0 +1,81 @@
+"""Figures that several notebooks draw. Tokens and labels are drawn as they are, never as mathematics."""
+
+from collections.abc import Mapping, Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
+
+
+def use_style() -> None:
+    """The course's look. Lines differ in their dashes as well as their colours."""
+    colours = [BLUE, ORANGE, GREEN, PINK, RED, SKY]
+    dashes = ["-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 3))]
+    plt.rcParams.update(
+        {
+            "axes.prop_cycle": plt.cycler(color=colours, linestyle=dashes),
+            "axes.spines.right": False,
+            "axes.spines.top": False,
+            "axes.titlelocation": "left",
+            "axes.titlesize": "medium",
+            "figure.constrained_layout.use": True,
+            "figure.figsize": (7, 3),
+            "legend.frameon": False,
+        }
+    )
+
+
+def span_probabilities(
+    tokens: Sequence[str], start: ArrayLike, end: ArrayLike, *, inserted: range = range(0), title: str = ""
+) -> Axes:
+    """P(start) above a passage's tokens and P(end) below them, with the `inserted` tokens shaded."""
+    ax = plt.figure(figsize=(max(6, 0.14 * len(tokens)), 3)).add_subplot()
+    if inserted:
+        ax.axvspan(inserted.start - 0.5, inserted.stop - 0.5, color=ORANGE, alpha=0.25, label="inserted text")
+        ax.legend(loc="lower left")
+    ax.bar(range(len(tokens)), np.asarray(start), color=BLUE)
+    ax.bar(range(len(tokens)), -np.asarray(end), color=PINK)
+    ax.axhline(0, color="grey", linewidth=0.5)
+    ax.set_xticks(range(len(tokens)), tokens, rotation=90, fontsize=8, parse_math=False)
+    ax.set_yticks([-1, -0.5, 0, 0.5, 1], ["1", "0.5", "0", "0.5", "1"])
+    ax.set(xlim=(-1, len(tokens)), ylim=(-1.05, 1.05), ylabel="P(end)     P(start)")
+    ax.set_title(title, parse_math=False)
+    return ax
+
+
+def slot_weights(weights: ArrayLike, spellings: Sequence[str], *, top: int = 3, title: str = "") -> Axes:
+    """Each slot's `top` candidates, heaviest first, from (slots, candidates) weights."""
+    matrix = np.asarray(weights)
+    order = np.argsort(-matrix, axis=1, kind="stable")[:, :top].T  # (top, slots)
+    leading = np.take_along_axis(matrix.T, order, axis=0)
+    ax = plt.figure(figsize=(max(4, 1.05 * len(matrix)), 0.9 + 0.5 * len(order))).add_subplot()
+    ax.imshow(leading, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (rank, slot), weight in np.ndenumerate(leading):
+        spelling = spellings[int(order[rank, slot])]
+        word = spelling.strip() if spelling.startswith(" ") else f"##{spelling}"
+        colour = "white" if weight > 0.6 else "black"
+        label = f"{word}\n{weight:.2f}"
+        ax.text(slot, rank, label, ha="center", va="center", color=colour, fontsize=9, parse_math=False)
+    ax.set(xticks=range(len(matrix)), xlabel="slot", ylabel="rank")
+    ax.set_yticks(range(len(order)), [str(rank + 1) for rank in range(len(order))])
+    ax.set_title(title, parse_math=False)
+    return ax
+
+
+def intervals(rows: Mapping[str, tuple[float, float, float]], *, label: str, title: str = "") -> Axes:
+    """A dot and a line for each named (value, low, high), in percent, from top to bottom."""
+    ax = plt.figure(figsize=(7.5, 1 + 0.35 * len(rows))).add_subplot()
+    values, lows, highs = zip(*rows.values(), strict=True)
+    ax.hlines(range(len(rows)), lows, highs, color=BLUE)
+    ax.plot(values, range(len(rows)), "o", color=BLUE, clip_on=False)
+    for row, value in enumerate(values):
+        ax.annotate(f"{value:.0f}", (value, row), (0, 5), textcoords="offset points", ha="center", fontsize=8)
+    ax.set_yticks(range(len(rows)), list(rows), parse_math=False)
+    ax.set(xlim=(-2, 102), ylim=(len(rows) - 0.5, -0.8))
+    ax.set_xlabel(label, parse_math=False)
+    ax.set_title(title, parse_math=False)
+    return ax

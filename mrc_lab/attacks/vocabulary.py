@@ -55,7 +55,8 @@ class Lexicon:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.spellings, vectors = reader.embedding_table()
-        self.vectors = vectors.detach().to(torch.promote_types(vectors.dtype, torch.float32))
+        dtype = torch.promote_types(next(reader.parameters()).dtype, torch.float32)
+        self.vectors = vectors.detach().to(dtype)
         self.norms = self.vectors.norm(dim=1).clamp(min=1e-9)
         self.id_of = {spelling: i for i, spelling in enumerate(self.spellings) if spelling}
         is_word = [spelling[:1] == " " and spelling[1:].isalnum() for spelling in self.spellings]

@@ -48,7 +48,8 @@ def passage_channel(
     real = values([passage_words(window) for window in batch.windows])
     if soft is None:
         return real
-    return batch.fill_slots(real, values([candidate_words(window) for window in batch.windows]), soft)
+    offered = values([candidate_words(window) for window in batch.windows])
+    return batch.fill_slots(real.to(soft), offered.to(soft), soft)
 
 
 def flags(batch: Batch, soft: Tensor | None, names: Sequence[str]) -> Tensor:

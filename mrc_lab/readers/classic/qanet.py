@@ -142,6 +142,5 @@ class QANet(WordReader):
         first = self.model(self.resize(self.attention(passage, question, mask, batch.question_mask)), mask)
         second = self.model(first, mask)  # the same weights, three times
         third = self.model(second, mask)
-        return self.start(torch.cat([first, second], -1))[..., 0], self.end(torch.cat([first, third], -1))[
-            ..., 0
-        ]
+        start, end = self.start(torch.cat([first, second], -1)), self.end(torch.cat([first, third], -1))
+        return start[..., 0], end[..., 0]

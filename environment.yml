@@ -20,6 +20,7 @@ dependencies:
   - pooch>=1.9,<2
   - psutil>=7,<8
   - pytest>=9,<10
+  - pytest-xdist>=3.8,<4
   - pytorch>=2.13,<3
   - ruff>=0.16,<0.17
   - safetensors>=0.8,<1

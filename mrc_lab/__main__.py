@@ -13,6 +13,7 @@ from .attacks import ATTACKS
 from .data import NAMES
 from .experiments import EXPERIMENTS, SCALES
 from .meter import measured
+from .preparation import COURSE_READERS
 from .readers import DEFAULT_READER, UNTRAINED
 from .readers.hardware import PRECISIONS
 from .reporting import DEFAULT_LIMIT, DEFAULT_SEARCH_LIMIT
@@ -57,7 +58,8 @@ def build_parser() -> argparse.ArgumentParser:
         add("--seed", type=int, default=0)
         add("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
         add("--precision", choices=PRECISIONS, default="float32", help="auto: bfloat16 where it is faster")
-        add("--overwrite", action="store_true", help="replace earlier output")
+        if name != "prepare":
+            add("--overwrite", action="store_true", help="replace earlier output")
         add("--json", action="store_true", help="print one JSON object")
         add("--quiet", action="store_true", help="no progress bars")
         if name in ("attack", "train", "harden"):
@@ -109,6 +111,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("--only", nargs="+", default=[], metavar="PART", help="run just these parts")
     add("--out", default="runs/results", help="a folder for the result files (default: %(default)s)")
     add("--keep", metavar="FOLDER", help="save the trained readers there")
+
+    add = command("prepare", commands.run_prepare)
+    add("--out", help="the folder (default: MRC_LAB_DATA, or else one in the cache)")
+    add("--readers", nargs="*", choices=COURSE_READERS, default=COURSE_READERS, help="default: all")
     return parser
 
 

@@ -3,7 +3,7 @@
 import json
 from argparse import Namespace
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from .attacks.search import AddAny
 from .data import load_examples, require_json_name, save_examples
 from .examples import Example
 from .metrics import rate_interval, score
+from .preparation import prepare
 from .readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
 from .reporting import Report, default_sets, report
 from .settings import Settings, changed
@@ -142,11 +143,21 @@ def run_report(args: Namespace) -> Outcome:
 
 def run_experiment(args: Namespace) -> Outcome:
     """Repeat a recorded run. Started again, it goes on from the last part that it finished."""
-    setup = experiments.Setup(
-        scale=args.scale, seed=args.seed, keep=args.keep, progress=not args.quiet, **hardware(args)
-    )
+    setup = replace(chosen_setup(args), keep=args.keep)
     parts = experiments.run_experiment(args.name, setup, args.out, only=args.only, overwrite=args.overwrite)
     return Outcome("\n".join(f"{part}: {json.dumps(row)}" for part, row in parts.items()), parts, {})
+
+
+def run_prepare(args: Namespace) -> Outcome:
+    """Download what the course needs and train its readers, into one folder that can be shared."""
+    folder = Path(args.out or storage.data_folder()).absolute()
+    parts = prepare(folder, chosen_setup(args), args.readers)
+    advice = "" if folder == storage.data_folder().absolute() else " To use it, name it in MRC_LAB_DATA."
+    return Outcome("\n".join([*parts, f"{folder} is ready.{advice}"]), {"folder": str(folder), "parts": parts}, {})
+
+
+def chosen_setup(args: Namespace) -> experiments.Setup:
+    return experiments.Setup(scale=args.scale, seed=args.seed, progress=not args.quiet, **hardware(args))
 
 
 def hardware(args: Namespace) -> dict[str, Any]:

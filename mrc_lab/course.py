@@ -1,11 +1,15 @@
-"""The three scales at which a notebook runs."""
+"""What the notebooks share: their three scales, trained readers and recorded runs."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
-from .data import load_examples, split_examples, subsample
+from . import storage
+from .data import load_examples, sample_split, subsample
 from .examples import Example
+from .experiments import SCALES, Setup
+from .preparation import build_reader, reader_folder
+from .readers import Reader, load_reader
 
 Size = TypeVar("Size")
 
@@ -20,9 +24,29 @@ def at_scale(scale: str, *, sample: Size, laptop: Size, paper: Size, paper_cost:
     return sizes[scale]
 
 
+def precision(scale: str) -> str:
+    """float32 for the sample, whose stored outputs must repeat on any CPU; otherwise the fastest."""
+    return "float32" if scale == "sample" else "auto"
+
+
 def train_and_test(scale: str, *, train: int | None, test: int | None) -> tuple[list[Example], list[Example]]:
     """At most this many questions each (None for all), from articles that the two do not share."""
     if scale != "sample":
         return load_examples("squad-train", limit=train), load_examples("squad-dev", limit=test)
-    kept, held_out = split_examples(load_examples("sample"), held_out=0.25)
+    kept, held_out = sample_split()
     return subsample(kept, train), subsample(held_out, test)
+
+
+def trained(name: str) -> Reader:
+    """The "hardened" DistilBERT or a classic reader: from `prepare`'s folder, or else trained briefly now."""
+    for scale in reversed(SCALES):
+        if (folder := reader_folder(storage.data_folder(), scale, name)).exists():
+            print(f"{name}: prepared at {scale} scale.")
+            return load_reader(folder)
+    print(f"{name}: not prepared, so trained briefly on the sample. Expect a weak reader.")
+    return build_reader(name, Setup(scale="sample"))
+
+
+def recorded(name: str) -> dict[str, Any]:
+    """A run from data/results. docs/results.md gives the command that repeats it."""
+    return storage.read_record(storage.packaged("results") / f"{name}.json", "result")

@@ -53,19 +53,15 @@ def records_of(source: Any) -> Iterable[Record]:
             raise ValueError(f"choose one of its splits: {', '.join(map(str, source))}")
         return ((f"record {number}", row) for number, row in enumerate(source, 1))
     if source == "sample":
-        package = Path(__file__).parent  # a wheel carries the file; a checkout keeps it in data/
-        packaged = package / "sample.json"
-        return read_records(packaged if packaged.exists() else package.parent / "data" / "sample.json")
+        return read_records(storage.packaged("sample.json"))
     if source not in NAMES:
         if not Path(source).is_file():
             raise FileNotFoundError(f"{source} is not a file, nor one of the names {', '.join(NAMES)}.")
         return read_records(Path(source))
-    name = str(source)
-    stem = f"{name}-v1.1" if name in SQUAD else name
-    if folder := os.environ.get("MRC_LAB_DATA"):
-        for path in (Path(folder, f"{stem}.json"), Path(folder, f"{stem}.json.gz")):
-            if path.exists():
-                return read_records(path)
+    name, stem = str(source), file_stem(str(source))
+    for ending in (".json", ".json.gz"):
+        if (path := storage.data_folder() / f"{stem}{ending}").exists():
+            return read_records(path)
     try:
         return download(name)
     except (OSError, ValueError) as error:
@@ -73,6 +69,10 @@ def records_of(source: Any) -> Iterable[Record]:
             f"Could not download {name}: check the network, or put {stem}.json in a folder and name that "
             f"folder in MRC_LAB_DATA. ({error})"
         ) from error
+
+
+def file_stem(name: str) -> str:
+    return f"{name}-v1.1" if name in SQUAD else name
 
 
 def download(name: str) -> Iterable[Record]:
@@ -226,6 +226,13 @@ def split_examples(
         raise ValueError("The data has a single passage, so none can be held out. Give validation data.")
     kept = [example for index, example in enumerate(examples) if index not in chosen]
     return kept, [examples[index] for index in sorted(chosen)]
+
+
+def sample_split() -> tuple[list[Example], list[Example]]:
+    """The sample's training and test articles. The first, the course's running example, is never trained on."""
+    examples = load_examples("sample")
+    titles = list(dict.fromkeys(example.title for example in examples))[::4]
+    return [e for e in examples if e.title not in titles], [e for e in examples if e.title in titles]
 
 
 def require_json_name(path: storage.PathLike) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import records, storage
-from .data import load_examples, split_examples, subsample
+from .data import load_examples, sample_split, subsample
 from .examples import Example
 from .meter import measured
 from .metrics import rate_interval, score
@@ -46,14 +46,14 @@ class Setup:
         """The named set, or at sample scale the part of the sample that stands in for it."""
         if self.scale != "sample":
             return load_examples(name)
-        return split_examples(load_examples("sample"), held_out=0.25)[name != "squad-train"]
+        return sample_split()[name != "squad-train"]
 
 
 def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
     """A classic reader trained at the scale's budget, and how that went."""
     size, limit = LAPTOP_BUDGETS.get(name, ("small", 50_000))
     size, limit, epochs = {
-        "sample": ("small", None, 2),
+        "sample": ("small", None, 6),
         "laptop": (size, limit, 1),
         "paper": ("published", None, PAPER_EPOCHS),
     }[setup.scale]
@@ -61,8 +61,9 @@ def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
     examples = subsample(kept, limit, seed=setup.seed)
     reader = new_reader(name, size=size, seed=setup.seed, device=setup.device, precision=setup.precision)
     reader.prepare([*examples, *held_out], progress=setup.progress)
-    settings: dict[str, Any] = {"epochs": epochs, "patience": CHECKS}
-    settings["check_every"] = -(-epochs * len(examples) // (reader.batch_size * CHECKS)) + 1
+    batch_size = 8 if setup.scale == "sample" else reader.batch_size  # so few questions need more steps
+    settings: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "patience": CHECKS}
+    settings["check_every"] = -(-epochs * len(examples) // (batch_size * CHECKS)) + 1
     report = partial(print, file=sys.stderr) if setup.progress else None
     with measured() as cost:
         run = train(

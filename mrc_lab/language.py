@@ -10,6 +10,7 @@ from typing import Any
 from .cache import Cached
 from .examples import Example
 from .highlight import Span
+from .storage import data_folder
 
 LONG_SENTENCE = 300  # characters
 WIDE_FOCUS = 4000  # covers any SQuAD passage, and bounds the memory of a backward pass through a book
@@ -76,6 +77,7 @@ def wordnet() -> Any:
     import nltk
     from nltk.corpus import wordnet as corpus
 
+    nltk.data.path.append(str(data_folder() / "nltk_data"))
     try:
         corpus.ensure_loaded()
     except LookupError:

@@ -25,6 +25,17 @@ def cache_folder() -> Path:
     return Path(os.environ.get("MRC_LAB_CACHE") or pooch.os_cache("mrc_lab"))
 
 
+def data_folder() -> Path:
+    """Searched before any download. `prepare` fills it."""
+    return Path(os.environ.get("MRC_LAB_DATA") or cache_folder() / "course")
+
+
+def packaged(name: str) -> Path:
+    """A wheel carries the project's own data inside the package; a checkout keeps it in data/."""
+    package = Path(__file__).parent
+    return package / name if (package / name).exists() else package.parent / "data" / name
+
+
 def require_free(path: PathLike, *, overwrite: bool = False, marker: str | None = None) -> None:
     """Refuse to replace a file unasked. A folder is replaced only if it holds `marker`, and so is ours."""
     path = Path(path)

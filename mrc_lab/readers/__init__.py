@@ -81,10 +81,12 @@ def stored_reader(source: storage.PathLike) -> Reader:
         raise ValueError(
             f"{source} comes with no trained weights: train it first (`train --model {source}`)."
         )
+    if not folder.exists() and (prepared := storage.data_folder() / "models" / source).exists():
+        folder = prepared
     if (folder / "reader" / CONFIG_FILE).exists():  # a run's folder
         folder /= "reader"
     if not (folder / CONFIG_FILE).exists():
-        return HuggingFaceReader.from_pretrained(str(source))
+        return HuggingFaceReader.from_pretrained(str(folder if folder.exists() else source))
     config = storage.read_record(folder / CONFIG_FILE, "reader")
     if config["architecture"] not in Reader.architectures:
         raise ValueError(f"{folder} holds a {config['architecture']}: define or import that class first.")

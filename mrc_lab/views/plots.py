@@ -1,23 +1,30 @@
 """Figures that several notebooks draw. Tokens and labels are drawn as they are, never as mathematics."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
+COLOURS = (BLUE, ORANGE, GREEN, PINK, RED, SKY)
+
+
+def token_label(spelling: str) -> str:
+    return spelling.strip() if spelling.startswith(" ") else f"##{spelling}"
 
 
 def use_style() -> None:
     """The course's look. Lines differ in their dashes as well as their colours."""
-    colours = [BLUE, ORANGE, GREEN, PINK, RED, SKY]
     dashes = ["-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 3))]
     plt.rcParams.update(
         {
-            "axes.prop_cycle": plt.cycler(color=colours, linestyle=dashes),
+            "axes.prop_cycle": plt.cycler(color=COLOURS, linestyle=dashes),
             "axes.spines.right": False,
             "axes.spines.top": False,
             "axes.titlelocation": "left",
@@ -55,8 +62,7 @@ def slot_weights(weights: ArrayLike, spellings: Sequence[str], *, top: int = 3, 
     ax = plt.figure(figsize=(max(4, 1.05 * len(matrix)), 0.9 + 0.5 * len(order))).add_subplot()
     ax.imshow(leading, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (rank, slot), weight in np.ndenumerate(leading):
-        spelling = spellings[int(order[rank, slot])]
-        word = spelling.strip() if spelling.startswith(" ") else f"##{spelling}"
+        word = token_label(spellings[int(order[rank, slot])])
         colour = "white" if weight > 0.6 else "black"
         label = f"{word}\n{weight:.2f}"
         ax.text(slot, rank, label, ha="center", va="center", color=colour, fontsize=9, parse_math=False)
@@ -77,5 +83,29 @@ def intervals(rows: Mapping[str, tuple[float, float, float]], *, label: str, tit
     ax.set_yticks(range(len(rows)), list(rows), parse_math=False)
     ax.set(xlim=(-2, 102), ylim=(len(rows) - 0.5, -0.8))
     ax.set_xlabel(label, parse_math=False)
+    ax.set_title(title, parse_math=False)
+    return ax
+
+
+def similarity_plane(table: pd.DataFrame, *, by: str, order: Sequence[str], ax: Axes) -> Axes:
+    """Fig. 2: a point for each text, with a colour and a marker for each value of the column `by`."""
+    with plt.rc_context({"text.parse_math": False}):
+        for name, colour, marker in zip(order, cycle(COLOURS), cycle("osD^vPX"), strict=False):
+            if len(own := table[table[by] == name]):
+                x, y = own["answer_similarity"], own["question_similarity"]
+                sns.scatterplot(x=x, y=y, color=colour, marker=marker, alpha=0.8, label=name, ax=ax)
+        if len(table):
+            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=8, frameon=False)
+    ax.set(xlabel="similarity to the answer sentence", ylabel="similarity to the question")
+    return ax
+
+
+def distance_bars(table: pd.DataFrame, *, ax: Axes, title: str = "") -> Axes:
+    """Fig. 4: how many answers lie in each band of distance from the inserted text."""
+    counts = table["band"].value_counts(sort=False)
+    ax.bar_label(ax.bar(list(counts.index), counts.to_numpy(), color=BLUE))
+    ax.set(xlabel="characters from the inserted text", ylabel="answers", ylim=(0, 1.15 * max(*counts, 1)))
+    ax.locator_params("y", integer=True)
+    ax.tick_params("x", labelsize=8)
     ax.set_title(title, parse_math=False)
     return ax

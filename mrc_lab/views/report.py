@@ -14,9 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..examples import Prediction
+from .plots import COLOURS
 
 CAPTION = "F1 in percent, with 95% bootstrap intervals over questions; n counts the rows scored."
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 PAGE_STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:64em;margin:2em auto;padding:0 1em}
 table{border-collapse:collapse;margin:.8em 0}td,th{padding:.3em .7em;border-bottom:1px solid #ccc}
 img{max-width:100%}h3{margin:1.4em 0 0;font-size:1em;color:#555}pre{white-space:pre-wrap}"""

@@ -1,0 +1,64 @@
+"""One folder with all that the course downloads or trains, for an instructor to share."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from . import storage
+from .attacks.gradient import GradientAttack
+from .data import DOWNLOADS, SQUAD, file_stem, load_examples, save_examples
+from .experiments import Setup, trained_reader
+from .language import wordnet
+from .readers import DEFAULT_READER, Reader, load_reader
+from .training.adversarial import Recipe, harden
+
+COURSE_READERS = ("hardened", "drqa", "bidaf", "documentqa", "qanet", "fusionnet")
+BRIEFLY = Recipe(iterations=1, attacked=24, clean=8, keep_failed=True, batch_size=4)
+
+
+def reader_folder(folder: storage.PathLike, scale: str, name: str) -> Path:
+    return Path(folder, "readers", scale, name)
+
+
+def build_reader(name: str, setup: Setup) -> Reader:
+    if name != "hardened":
+        return trained_reader(name, setup)[0].reader
+    reader = load_reader(device=setup.device, precision=setup.precision)
+    retrain = partial(harden, reader, setup.examples("squad-train"), seed=setup.seed, progress=setup.progress)
+    if setup.scale == "sample":
+        return retrain(attack=GradientAttack(max_steps=2), recipe=BRIEFLY, validation=[]).reader
+    return retrain(recipe=Recipe.paper() if setup.scale == "paper" else Recipe()).reader
+
+
+def copy_wordnet(target: Path) -> None:
+    with storage.atomic(target) as scratch:
+        scratch.mkdir()
+        for name in wordnet().fileids():
+            with wordnet().abspath(name).open() as stream:
+                (scratch / name).write_bytes(stream.read())
+
+
+def prepare(folder: storage.PathLike, setup: Setup, readers: Sequence[str] = COURSE_READERS) -> list[str]:
+    """Write each part that `folder` lacks, and list them all. Started again, it goes on where it ended."""
+
+    def copy_data(name: str, path: Path) -> None:
+        save_examples(load_examples(name), path)
+
+    def train(name: str, path: Path) -> None:
+        build_reader(name, setup).save(path)
+
+    parts: dict[Path, Callable[[Path], None]] = {
+        Path(folder, "models", DEFAULT_READER): lambda path: load_reader(device="cpu").save(path),
+        Path(folder, "nltk_data", "corpora", "wordnet"): copy_wordnet,
+    }
+    if setup.scale != "sample":
+        parts |= {Path(folder, f"{file_stem(n)}.json.gz"): partial(copy_data, n) for n in (*SQUAD, *DOWNLOADS)}
+    parts |= {reader_folder(folder, setup.scale, name): partial(train, name) for name in readers}
+    for path, write in parts.items():
+        if not path.exists():
+            storage.require_free(path)
+            if setup.progress:
+                print(f"Preparing {path}", file=sys.stderr)
+            write(path)
+    return [path.relative_to(folder).as_posix() for path in parts]

@@ -153,7 +153,9 @@ def run_prepare(args: Namespace) -> Outcome:
     folder = Path(args.out or storage.data_folder()).absolute()
     parts = prepare(folder, chosen_setup(args), args.readers)
     advice = "" if folder == storage.data_folder().absolute() else " To use it, name it in MRC_LAB_DATA."
-    return Outcome("\n".join([*parts, f"{folder} is ready.{advice}"]), {"folder": str(folder), "parts": parts}, {})
+    return Outcome(
+        "\n".join([*parts, f"{folder} is ready.{advice}"]), {"folder": str(folder), "parts": parts}, {}
+    )
 
 
 def chosen_setup(args: Namespace) -> experiments.Setup:

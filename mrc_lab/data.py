@@ -229,7 +229,7 @@ def split_examples(
 
 
 def sample_split() -> tuple[list[Example], list[Example]]:
-    """The sample's training and test articles. The first, the course's running example, is never trained on."""
+    """The sample's training and test articles. The course's running example is among the second."""
     examples = load_examples("sample")
     titles = list(dict.fromkeys(example.title for example in examples))[::4]
     return [e for e in examples if e.title not in titles], [e for e in examples if e.title in titles]

@@ -31,7 +31,7 @@ def demo(reader: Reader, *, attacked: int = 24, tested: int = 40) -> None:
     print(
         "A sample this small shows the mechanism and proves nothing, and texts searched against the\n"
         "untouched reader flatter any retraining. docs/results.md has the runs on SQuAD.\n"
-        "Next, run `make lab` and open notebooks/01_baseline_reader.ipynb."
+        "Next, run `make lab` and open notebooks/00_tour.ipynb."
     )
 
 

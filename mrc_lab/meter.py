@@ -13,7 +13,8 @@ def measured() -> Iterator[dict[str, float]]:
     """Yield a dict that is filled at the end. On a shared machine `cpu_seconds` says more than `seconds`."""
     import psutil
 
-    process, done, figures = psutil.Process(), threading.Event(), {}
+    process, done = psutil.Process(), threading.Event()
+    figures: dict[str, float] = {}
     peak = process.memory_info().rss
 
     def watch() -> None:

@@ -53,7 +53,9 @@ def prepare(folder: storage.PathLike, setup: Setup, readers: Sequence[str] = COU
         Path(folder, "nltk_data", "corpora", "wordnet"): copy_wordnet,
     }
     if setup.scale != "sample":
-        parts |= {Path(folder, f"{file_stem(n)}.json.gz"): partial(copy_data, n) for n in (*SQUAD, *DOWNLOADS)}
+        parts |= {
+            Path(folder, f"{file_stem(n)}.json.gz"): partial(copy_data, n) for n in (*SQUAD, *DOWNLOADS)
+        }
     parts |= {reader_folder(folder, setup.scale, name): partial(train, name) for name in readers}
     for path, write in parts.items():
         if not path.exists():

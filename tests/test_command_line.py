@@ -108,4 +108,4 @@ def test_a_seed_fixes_the_result_across_processes(tmp_path):
 def test_the_demo(trained, capsys):
     demo(trained, attacked=6, tested=10)
     printed = capsys.readouterr().out
-    assert "after minus before" in printed and "n = 10" in printed and "01_baseline_reader" in printed
+    assert "after minus before" in printed and "n = 10" in printed and "00_tour" in printed

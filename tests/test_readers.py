@@ -37,7 +37,10 @@ def test_batching_and_order_change_no_prediction(reader, window):
 def without_context(sentences, keep):
     """Annotations that depend on the word alone."""
     return [
-        [[m.start(), m[0], m[0].lower(), len(m[0]) % 9, m[0].istitle()] for m in tiny.TOKEN.finditer(text)]
+        [
+            [m.start(), m[0], m[0].lower(), len(m[0]) % 9, int(m[0].istitle())]
+            for m in tiny.TOKEN.finditer(text)
+        ]
         for text in sentences
     ]
 
@@ -68,9 +71,9 @@ def test_a_one_hot_soft_token_is_the_real_token(reader, window, monkeypatch, fre
     reader.window_tokens = window  # at 40, windows overlap on the slots and cut through them
     if isinstance(reader, WordReader):  # spaCy tags a candidate alone, and a real word in its sentence
         monkeypatch.setattr(annotation, "annotate_sentences", without_context)
-    soft, real, placeholders = one_hot_against_real(reader, [SAMPLE[0], SAMPLE[7], SAMPLE[12]])
-    torch.testing.assert_close(soft, real, atol=1e-4, rtol=0)
-    assert not torch.allclose(placeholders.start, real.start, atol=1e-2, rtol=0)
+    soft, real, placeholders = one_hot_against_real(reader.double(), [SAMPLE[0], SAMPLE[7], SAMPLE[12]])
+    torch.testing.assert_close(soft, real, atol=1e-6, rtol=0)
+    assert not torch.allclose(placeholders.start, real.start, atol=1e-4, rtol=0)
 
 
 def test_a_one_hot_soft_token_is_the_real_token_to_distilbert(distilbert):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..examples import Example
+from ..language import FUNCTION_WORDS
 
 QUESTIONS_AT_ONCE = 256  # bounds the (questions, documents) matrix
 
@@ -21,7 +22,11 @@ class Retriever:
         if not any(letter.isalnum() for document in self.documents for letter in document):
             raise ValueError("A retriever needs at least one document with a word in it.")
         self.vectorizer = TfidfVectorizer(
-            token_pattern=r"\w+", strip_accents="unicode", ngram_range=(1, 1 + bigrams), sublinear_tf=True
+            token_pattern=r"\w+",
+            strip_accents="unicode",
+            ngram_range=(1, 1 + bigrams),
+            stop_words=sorted(FUNCTION_WORDS) if bigrams else None,  # or pairs like "of the" drown the rest
+            sublinear_tf=True,
         )
         self.index = self.vectorizer.fit_transform(self.documents).T.tocsr()  # (terms, documents)
 

@@ -109,7 +109,9 @@ class AttackLab(Panel):
 
     def _label(self, attack: GradientAttack) -> str:
         weights = f"λ_q {attack.lambda_q:+g}, λ_a {attack.lambda_a:+g}, λ_c {attack.lambda_c:g}"
-        return f"run {len(self.runs)}: {self.preset.value}, {weights}, length {attack.length}, {attack.position}"
+        return (
+            f"run {len(self.runs)}: {self.preset.value}, {weights}, length {attack.length}, {attack.position}"
+        )
 
     def _verdict(self, last: Frame) -> str:
         ended = f"{'Finished' if last.step.edit else 'Stopped'} at step {last.step.number}."

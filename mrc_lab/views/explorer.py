@@ -103,6 +103,8 @@ class Explorer(Panel):
     def _button(self, name: str, box: Box, rows: pd.DataFrame) -> ui.Button:
         left, top, width, height = (f"{pixels}px" for pixels in box)
         place = {"grid_area": "1/1", "margin": f"{top} 0 0 {left}", "width": width, "height": height}
-        button = ui.Button(tooltip=name, layout=place | {"padding": "0"}, style={"button_color": "transparent"})
+        button = ui.Button(
+            tooltip=name, layout=place | {"padding": "0"}, style={"button_color": "transparent"}
+        )
         button.on_click(lambda _: self.select(name, rows))
         return button

@@ -33,7 +33,9 @@ class FoolIt(Panel):
         super().__init__()
         self.readers, self.picker = readers, ExamplePicker(examples)
         hint = "Type a sentence and press Enter"
-        self.sentence = ui.Text(description="Insert", placeholder=hint, continuous_update=False, layout=wide())
+        self.sentence = ui.Text(
+            description="Insert", placeholder=hint, continuous_update=False, layout=wide()
+        )
         self.place = ui.IntSlider(description="After sentence", style={"description_width": "initial"})
         self.place.continuous_update = False
         self.html = ui.HTML(layout=wide())

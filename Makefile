@@ -11,12 +11,14 @@ export PATH := $(ENV)/bin:$(PATH)
 demo: setup
 	"$(PYTHON)" -m mrc_lab.demo
 
+# Two workers with one thread each are quicker than one with two.
+test: export OMP_NUM_THREADS = 1
 test: setup
 	"$(PYTHON)" -m ruff check .
 	"$(PYTHON)" -m ruff format --check .
 	"$(PYTHON)" -m mypy
-	"$(PYTHON)" -m pytest
-	"$(PYTHON)" -m pytest --nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks
+	"$(PYTHON)" -m pytest -n 2
+	"$(PYTHON)" -m pytest -n 2 --dist loadscope --nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks
 
 lab: setup
 	"$(PYTHON)" -m jupyter lab notebooks

@@ -17,6 +17,8 @@ Aggregate = Literal["mean", "worst"]
 
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 ARTICLES = re.compile(r"\b(a|an|the)\b")
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters.
+UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 
 def answer_words(text: str) -> list[str]:
@@ -89,6 +91,10 @@ def score(
     texts = predictions if isinstance(predictions, Mapping) else {p.id: p.text for p in predictions}
     if missing := [example.id for example in examples if example.id not in texts]:
         warnings.warn(f"{len(missing)} examples, such as {missing[0]!r}, have no prediction.", stacklevel=2)
+    if sum(bool(UNSPACED.search(example.answers[0].text)) for example in examples) > len(examples) / 10:
+        warnings.warn(
+            "SQuAD's F1 splits on spaces, so without them it gives no partial credit.", stacklevel=2
+        )
 
     rows = defaultdict(list)
     for example in counted_rows(examples, texts, aggregate):

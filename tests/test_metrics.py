@@ -61,3 +61,9 @@ def test_intervals_match_the_textbook():
     # 400 fair coins have a standard error of 0.025, however many identical rows each coin has.
     assert bootstrap_interval([0, 1] * 200) == pytest.approx((0.451, 0.549), abs=0.006)
     assert bootstrap_interval([0, 5] * 200, [5] * 400) == pytest.approx((0.451, 0.549), abs=0.006)
+
+
+def test_f1_says_when_it_cannot_give_partial_credit():
+    example = lab.Example("q", "誰?", "設計者は山田太郎です。", [lab.Answer("山田太郎", 4)])
+    with pytest.warns(UserWarning, match="splits on spaces"):
+        assert lab.score([example], {"q": "山田"}).f1 == 0

@@ -256,3 +256,17 @@ def test_distilbert_scores_near_its_model_card_on_a_subset(public_data, distilbe
     score = lab.score(examples, distilbert.predict(examples))
     # The card gives 79.60 and 87.00 on all of dev. The margins are two standard errors at this size.
     assert score.em == pytest.approx(79.60, abs=5.7) and score.f1 == pytest.approx(87.00, abs=4.2)
+
+
+def test_a_whole_article_is_read_once_and_attacked_near_its_answer():
+    reader, filler = FavouriteWordReader({"Quill": 9.0, "the": 0.0, "tower": 1.0}), "The tower stands there. "
+    read, optimised = [], []
+    reader.register_forward_pre_hook(lambda _, inputs: read.append(int(inputs[0].passage_mask.sum())))
+    for sentences in (1250, 5000):  # 5,000 and 20,000 words
+        example = marked(f"{filler * sentences}It was [Quill]. {filler}")
+        read.clear()
+        assert reader.predict([example])[0].text == "Quill"
+        assert sum(read) < 1.6 * 5 * sentences  # windows overlap by a third
+        attack = lab.GradientAttack.paper(max_steps=1, position="end")
+        optimised.append(next(attack.steps(reader, [example])).soft_prediction.example.context)
+    assert optimised[0] == optimised[1]  # the backward pass sees the same stretch of both

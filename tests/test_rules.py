@@ -356,7 +356,8 @@ def test_other_languages_and_unusable_examples_are_skipped(attack):
         example("???", "[!!!]"),
         Example("1", "Who built the largest barn?", "Nobody knows."),
     ]
-    assert texts(attack, examples) == [None] * len(examples)
+    with pytest.warns(UserWarning, match="for English"):
+        assert texts(attack, examples) == [None] * len(examples)
     assert texts(attack, []) == []
 
 

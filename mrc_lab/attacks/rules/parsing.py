@@ -1,6 +1,7 @@
 """Which examples the rules accept, and the parse of their question and answer sentence."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -39,9 +40,18 @@ def usable(example: Example) -> bool:
         return False
     start, end = answer_sentence(example)
     texts = " ".join(example.question.split()), example.context[start:end]
+    if not looks_english(texts):
+        warnings.warn(
+            "The rule-made attacks are for English, and skip text in other languages.", stacklevel=1
+        )
+        return False
+    return max(map(len, texts)) <= MAX_CHARACTERS
+
+
+def looks_english(texts: Sequence[str]) -> bool:
     for text in texts:
         latin = sum(letter.isalpha() and letter.isascii() for letter in text)
-        if len(text) > MAX_CHARACTERS or latin <= 0.7 * sum(map(str.isalpha, text)):
+        if latin <= 0.7 * sum(map(str.isalpha, text)):
             return False
     return not ENGLISH.isdisjoint(WORD.findall(" ".join(texts).lower()))
 

@@ -84,8 +84,8 @@ class FusionNet(WordReader):
         passage, question = self.word_vectors(batch, soft)
         marks = [
             self.align(passage, question, question_mask),
-            self.tags(features.labels(batch, soft, "tag", len(TAGS))),
-            self.entities(features.labels(batch, soft, "entity", len(ENTITIES))),
+            self.tags(features.labels(batch, soft, "tag", len(TAGS)).to(passage)),
+            self.entities(features.labels(batch, soft, "entity", len(ENTITIES)).to(passage)),
             features.flags(batch, soft, ["match_uncased"]),
             features.term_frequency(batch, soft),
         ]

@@ -1,0 +1,28 @@
+name: test
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: python -m pip install --editable ".[course,test]"
+      - run: python -m spacy download en_core_web_md
+      - run: python -m spacy download en_core_web_lg
+      - run: python -m nltk.downloader wordnet
+      - run: python -m ruff check .
+      - run: python -m mypy
+      - run: python -m pytest
+      - run: python -m pytest --nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks

@@ -1,0 +1,132 @@
+"""The widgets' controllers, driven as their controls would drive them. test_browser.py has the real page."""
+
+import threading
+
+import pytest
+from tiny import SAMPLE, marked
+
+import mrc_lab as lab
+from mrc_lab.analysis.distance import outcomes
+from mrc_lab.views import attack_lab, plots
+from mrc_lab.views.attack_lab import AttackLab
+from mrc_lab.views.attack_picture import attack_picture
+from mrc_lab.views.explorer import Explorer, explorer_picture
+from mrc_lab.views.fool_it import FoolIt, answers_picture
+from mrc_lab.views.picture import as_png
+
+HOSTILE = marked("A <script>alert(1)</script> costs $x^$ for [Quill]. =1+1", question="Who <script> $x^$?")
+
+
+@pytest.fixture
+def panel(trained):
+    panel = AttackLab(trained, [SAMPLE[0], HOSTILE])
+    panel.early.value, panel.settings["max_steps"].value = False, 3
+    return panel
+
+
+def run_to_the_end(panel):
+    panel.buttons["Run"].click()
+    panel.worker.join()
+
+
+def test_the_lab_shows_the_plain_calls_picture_for_its_sliders(panel, trained):
+    panel.settings["lambda_q"].value, panel.settings["length"].value = 4, 6
+    run_to_the_end(panel)
+    attack = lab.GradientAttack.paper(lambda_q=4, lambda_a=10, length=6, max_steps=3, threshold=None)
+    picture = attack_picture(trained, SAMPLE[0], attack)
+    assert (panel.html.value, bytes(panel.image.value)) == (picture.html, picture.png)
+    assert "Finished at step 2" in panel.status.value and not panel.buttons["Run"].disabled
+
+
+def test_runs_stay_for_replay_until_reset(panel):
+    run_to_the_end(panel)
+    first = panel.html.value
+    panel.settings["length"].value = 2
+    run_to_the_end(panel)
+    assert len(panel.shown.options) == 2 and "slot 2" not in panel.html.value
+    panel.shown.index = 0
+    assert panel.html.value == first
+    panel.replay.value = 0
+    assert panel.html.value != first
+    panel.buttons["Reset"].click()
+    assert not panel.shown.options and panel.settings["length"].value == 10
+
+
+def test_stop_ends_a_run_in_the_middle(panel, monkeypatch):
+    reached, clicked, frames = threading.Event(), threading.Event(), attack_lab.frames
+
+    def pausing(*arguments):
+        for frame in frames(*arguments):
+            if frame.step.number == 2:
+                reached.set()
+                clicked.wait(60)
+            yield frame
+
+    monkeypatch.setattr(attack_lab, "frames", pausing)
+    panel.settings["max_steps"].value = 200
+    panel.buttons["Run"].click()
+    assert reached.wait(60) and panel.buttons["Run"].disabled
+    panel.buttons["Stop"].click()
+    clicked.set()
+    panel.worker.join()
+    assert "Stopped at step 2" in panel.status.value and len(panel.runs[0]) == 3
+
+
+def test_errors_are_a_sentence_and_the_lab_goes_on(panel, monkeypatch):
+    panel.picker.answer.value = "Nobody <b>"
+    panel.buttons["Run"].click()
+    assert "Nobody &lt;b&gt;” is not in the passage" in panel.status.value
+    panel.picker.answer.value = "Tobias Renn"
+    with monkeypatch.context() as patch:
+        patch.setattr(attack_lab, "frames", lambda *_: 1 / 0)
+        run_to_the_end(panel)
+    assert "That did not work. division by zero" in panel.status.value
+    run_to_the_end(panel)
+    assert panel.runs[0][0].step.original.answers[0].text == "Tobias Renn"
+
+
+def test_fool_it_puts_the_sentence_where_the_slider_says(trained):
+    panel = FoolIt({"only": trained}, SAMPLE[:2])
+    panel.sentence.value, panel.place.value = "Edwin Marsh did.", 1
+    edited = SAMPLE[0].insert("Edwin Marsh did.", SAMPLE[0].context.index("The lighthouse was"))
+    assert panel.html.value == answers_picture({"only": trained}, edited).html
+    panel.picker.choice.index = 1
+    assert SAMPLE[1].question in panel.html.value
+
+
+def test_the_explorer_filters_and_goes_from_a_bar_or_a_point_to_its_examples(trained):
+    table = outcomes(
+        {("r", name): lab.attack(trained, SAMPLE[:8], name) for name in ("copy", "random")}, trained
+    )
+    panel = Explorer(table)
+    panel.filters["attack"].value = "random"
+    picture = explorer_picture(table, attack="random")
+    assert (panel.html.value, bytes(panel.image.value)) == (picture.html, picture.png)
+    reached = {"Distance": [], "Similarity": []}
+    for button in panel.canvas.children[1:]:
+        button.click()
+        kind, _, name = button.tooltip.partition(" ")
+        reached[kind] += list(panel.selected.index)
+        assert kind != "Distance" or set(panel.selected.band) == {name}
+    assert sorted(reached["Distance"]) == sorted(reached["Similarity"]) == list(range(8, 16))
+    panel.filters["outcome"].options = [("none", "no such outcome")]
+    panel.filters["outcome"].index = 0
+    assert "0 of 16 texts" in panel.status.value
+
+
+def test_a_users_text_stays_text_in_every_widget(panel, trained):
+    panel.picker.choice.index = 1
+    run_to_the_end(panel)
+    table = outcomes({("<script>", "$x^$"): lab.attack(trained, [HOSTILE], "copy")}, trained)
+    for widget in (panel, FoolIt({"<script>": trained}, [HOSTILE]), Explorer(table)):
+        assert "did not work" not in widget.status.value
+        assert "&lt;script&gt;" in widget.html.value and "<script>" not in widget.html.value
+
+
+def test_a_dollar_sign_in_a_plot_is_no_formula():
+    for ax in (
+        plots.span_probabilities(["$x^$"], [1], [1], title="$x^$"),
+        plots.slot_weights([[1.0]], [" $x^$"], title="$x^$"),
+        plots.intervals({"$x^$": (2, 1, 3)}, label="$x^$", title="$x^$"),
+    ):
+        assert as_png(ax.figure).startswith(b"\x89PNG")  # as a formula it would not parse

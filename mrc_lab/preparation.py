@@ -9,12 +9,12 @@ from . import storage
 from .attacks.gradient import GradientAttack
 from .data import DOWNLOADS, SQUAD, file_stem, load_examples, save_examples
 from .experiments import Setup, trained_reader
-from .language import wordnet
+from .language import focus, wordnet
 from .readers import DEFAULT_READER, Reader, load_reader
 from .training.adversarial import Recipe, harden
 
 COURSE_READERS = ("hardened", "drqa", "bidaf", "documentqa", "qanet", "fusionnet")
-BRIEFLY = Recipe(iterations=1, attacked=24, clean=8, keep_failed=True, batch_size=4)
+BRIEFLY = Recipe(iterations=1, attacked=48, clean=8, keep_failed=True, batch_size=4, learning_rate=5e-5)
 
 
 def reader_folder(folder: storage.PathLike, scale: str, name: str) -> Path:
@@ -25,10 +25,12 @@ def build_reader(name: str, setup: Setup) -> Reader:
     if name != "hardened":
         return trained_reader(name, setup)[0].reader
     reader = load_reader(device=setup.device, precision=setup.precision)
-    retrain = partial(harden, reader, setup.examples("squad-train"), seed=setup.seed, progress=setup.progress)
+    retrain = partial(harden, reader, seed=setup.seed, progress=setup.progress)
+    examples = setup.examples("squad-train")
     if setup.scale == "sample":
-        return retrain(attack=GradientAttack(max_steps=2), recipe=BRIEFLY, validation=[]).reader
-    return retrain(recipe=Recipe.paper() if setup.scale == "paper" else Recipe()).reader
+        short = [focus(example, 0) for example in examples]
+        return retrain(short, attack=GradientAttack(max_steps=1), recipe=BRIEFLY, validation=[]).reader
+    return retrain(examples, recipe=Recipe.paper() if setup.scale == "paper" else Recipe()).reader
 
 
 def copy_wordnet(target: Path) -> None:

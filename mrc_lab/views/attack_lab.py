@@ -16,7 +16,10 @@ from ..readers import Reader
 from .attack_picture import Frame, attack_picture, draw, frames
 from .controls import ExamplePicker, Panel, wide
 
-PRESETS = {"paper": GradientAttack.paper(lambda_q=-10.0, lambda_a=10.0), "tuned": GradientAttack()}
+PRESETS = {
+    "paper": GradientAttack.paper(lambda_q=-10.0, lambda_a=10.0, max_steps=14),  # all 200 would take a minute
+    "tuned": GradientAttack(),
+}
 REDRAW_EVERY = 0.5  # seconds
 
 

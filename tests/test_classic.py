@@ -239,3 +239,12 @@ def test_a_cached_value_is_computed_once_even_across_runs():
     assert Cached("test", shout)(["a", "b", "a"]) == ["A", "B", "A"]
     assert Cached("test", shout)(["b", "c"], keep=False) == Cached("test", shout)(["b", "c"]) == ["B", "C"]
     assert computed == ["a", "b", "c", "c"]
+
+
+def test_quick_dropout_drops_its_share_at_every_place_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropout, ones = layers.QuickDropout(0.4), torch.ones(50_001, 4)  # a column for each part of a draw
+    dropped = dropout(ones)
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.4] * 4, abs=0.01)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.6])
+    assert torch.equal(dropout.eval()(ones), ones)

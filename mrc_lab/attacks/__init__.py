@@ -67,7 +67,9 @@ def attack(
             callback(step)
 
     made = method.edits(reader, examples, seed=seed, on_step=on_step)
-    bar = tqdm(made, total=len(examples), desc=method.name, unit="question", disable=not progress)
+    bar = tqdm(
+        made, total=len(examples), desc=method.name, unit="question", disable=not (progress and examples)
+    )
     edits = {edit.original.id: edit for edit in bar}
     clean = reader.predict(examples, progress=progress)
     unread = [edit.example for edit in edits.values() if edit.example and not edit.prediction]

@@ -144,7 +144,7 @@ class Reader(nn.Module, ABC):
         self.prepare(examples, progress=progress)
         found: dict[int, list[Prediction]] = {}
         sizes = [len(example.question) + len(example.context) for example in examples]
-        bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not progress)
+        bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not (progress and examples))
         with self.evaluating(), torch.no_grad(), bar:
             # Enough text at once that `log_probs` finds windows of like length to put together.
             for group in group_by_length(sizes, 32 * self.batch_tokens):

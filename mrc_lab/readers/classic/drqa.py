@@ -11,7 +11,7 @@ from ..batch import Batch
 from . import features
 from .annotation import ENTITIES, TAGS
 from .base import WordReader
-from .layers import AlignedQuestion, StackedBiLSTM, Summary
+from .layers import AlignedQuestion, QuickDropout, StackedBiLSTM, Summary
 from .vectors import WordVectors
 
 MATCHES = ("match_cased", "match_uncased", "match_lemma")
@@ -63,7 +63,7 @@ class DrQA(WordReader):
         inputs = width + len(self.flags) + shape.term_frequency + shape.aligned_question * width
         inputs += shape.tags * (len(TAGS) + 1) + shape.entities * (len(ENTITIES) + 1)
         outputs = 2 * shape.hidden * shape.layers
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = QuickDropout(shape.dropout)
         if shape.aligned_question:
             self.align = AlignedQuestion(width, nn.Tanh() if shape.attention == "tanh" else nn.ReLU())
         self.read_passage = StackedBiLSTM(inputs, shape.hidden, shape.layers, self.dropout)

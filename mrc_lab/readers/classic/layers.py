@@ -19,6 +19,18 @@ class OverQuestion(nn.Module):
         return masked_softmax(scores, question_mask[:, None, :])
 
 
+class QuickDropout(nn.Dropout):
+    """Dropout with four choices from each random number. A CPU makes those slowly, on one thread."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and 0 < self.p < 1):
+            return super().forward(values)
+        draws = values.new_empty(values.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        uniform = draws.view(torch.int16)[: values.numel()].view(values.shape)
+        kept = uniform >= int(self.p * 2**16) - 2**15
+        return values * kept.to(values.dtype).div_(1 - self.p)
+
+
 class VariationalDropout(nn.Dropout1d):
     """Drop the same features at every token of a text."""
 

@@ -1,11 +1,13 @@
 """The word searches and the controls; and what every attack promises."""
 
+from math import e, log
+
 import pytest
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
 from mrc_lab.attacks import ATTACKS, TextAttack, resolve
-from mrc_lab.attacks.search import expected_f1
+from mrc_lab.attacks.search import expected_f1, pull
 from mrc_lab.examples import Prediction
 from mrc_lab.language import common_words
 from mrc_lab.metrics import contains_answer
@@ -54,18 +56,23 @@ def test_each_search_has_its_own_candidates(lure, winners):
     assert {name for name, result in results.items() if result.status == "fooled"} == winners
 
 
-def test_only_the_extended_search_tries_the_passages_words():
+def test_pull_is_the_log_of_the_inserted_texts_probability():
+    reader = FavouriteWordReader({"Ida": 2.0, "quokka": 1.0})
+    encoded = [reader.encode(marked("Ask [Ida]").insert("one quokka"))]
+    assert pull(encoded, reader.log_probs(encoded)) == pytest.approx([log((1 + e) / (2 + e + e**2))])
+
+
+@pytest.mark.parametrize("guide", ["pull", "expected_f1"])
+def test_only_the_extended_search_tries_the_passages_words(guide):
     reader = FavouriteWordReader({"Ida": 5.0, "zeppelin": 4.0})  # each copy takes probability from the answer
-    assert "zeppelin" in lab.attack(reader, [EXAMPLE], lab.AddAnyExtend(queries=100))[0].text
-    assert "zeppelin" not in lab.attack(reader, [EXAMPLE], lab.AddAny(queries=100))[0].text
+    assert "zeppelin" in lab.attack(reader, [EXAMPLE], lab.AddAnyExtend(queries=100, guide=guide))[0].text
+    assert "zeppelin" not in lab.attack(reader, [EXAMPLE], lab.AddAny(queries=100, guide=guide))[0].text
 
 
 def test_a_search_keeps_its_budget_and_stops_when_it_wins(monkeypatch):
     reader, asked = FavouriteWordReader({"Ida": 5.0}), []
-    top_spans = reader.top_spans
-    monkeypatch.setattr(
-        reader, "top_spans", lambda batch, **k: asked.append(len(batch)) or top_spans(batch, **k)
-    )
+    log_probs = reader.log_probs
+    monkeypatch.setattr(reader, "log_probs", lambda batch: asked.append(len(batch)) or log_probs(batch))
     (edit,) = lab.AddAny(queries=70).edits(reader, [EXAMPLE], seed=0)
     assert sum(asked) == edit.cost.forward == 70 and max(asked) > 20 and edit.cost.backward == 0
     (won,) = lab.attack(FavouriteWordReader({"Ida": 5.0, "quokka": 9.0}), [EXAMPLE], "addany")

@@ -5,10 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
+import torch
+
 from ..examples import Example, Prediction, random_for
 from ..language import WORD, common_words
 from ..metrics import contains_answer, f1, without_answer_words
 from ..readers import Reader
+from ..readers.batch import Encoded, StartEnd
+from ..readers.spans import span_log_prob, token_mask
 from ..settings import check_settings
 from .base import Attack, Cost, Edit, StepCallback, choose_position
 
@@ -17,19 +21,26 @@ TOP_SPANS = 10
 
 class Verdict(NamedTuple):
     f1: float  # of the best span
-    expected_f1: float
+    guide: float  # moves before the answer does
     prediction: Prediction
 
     @property
     def rank(self) -> tuple[bool, float]:
-        """Lower is better for the attacker: a win first, then the expected F1."""
-        return self.f1 > 0, self.expected_f1
+        """Lower is better for the attacker: a win first, then the guide."""
+        return self.f1 > 0, self.guide
 
 
 def expected_f1(spans: Sequence[Prediction], example: Example) -> float:
-    """F1 averaged over the reader's top spans by their probability. It moves before the answer does."""
+    """F1 averaged over the reader's top spans by their probability."""
     total = sum(span.probability for span in spans)
     return sum(span.probability * f1(span.text, example) for span in spans) / max(total, 1e-30)
+
+
+def pull(encoded: Sequence[Encoded], spans: StartEnd) -> list[float]:
+    """The mean log-probability that the answer starts, and that it ends, in the inserted text."""
+    texts = [e.passage.covering(i.start, i.end) for e in encoded if (i := e.example.insertion)]
+    inside = token_mask(texts, spans.start)
+    return span_log_prob(spans, StartEnd(inside, inside)).tolist()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +55,8 @@ class AddAny(Attack):
     common: int = 20  # common words drawn for each try
     passes: int = 6
     restarts: int = 4  # fresh texts that join the search half way through the passes
+    # Jia and Liang's guide, the expected F1, is flat while a sure reader's top spans all overlap the answer.
+    guide: Literal["pull", "expected_f1"] = "pull"
 
     def __post_init__(self) -> None:
         check_settings(self, positive=("length", "queries", "common", "passes"), non_negative=("restarts",))
@@ -60,6 +73,25 @@ class AddAny(Attack):
         for example in examples:
             yield self._search(reader, example, random_for(example, seed))
 
+    def _ask(self, reader: Reader, edited: list[Example], cost: Cost) -> list[Verdict]:
+        if not edited:
+            return []
+        reader.prepare(edited)
+        encoded = [reader.encode(example) for example in edited]
+        for one in encoded:
+            cost.add(len(one))
+        with reader.evaluating(), torch.no_grad():
+            log_probs = reader.log_probs(encoded)
+        tops = reader.decode(encoded, log_probs, k=TOP_SPANS)
+        if self.guide == "pull":
+            guides = [-value for value in pull(encoded, log_probs)]
+        else:
+            guides = list(map(expected_f1, tops, edited))
+        return [
+            Verdict(f1(best.text, best.example), guide, best)
+            for (best, *_), guide in zip(tops, guides, strict=True)
+        ]
+
     def _search(self, reader: Reader, example: Example, rng: random.Random) -> Edit:
         position, cost = choose_position(example, self.position, rng), Cost()
         starters = without_answer_words(common_words(), example)
@@ -72,9 +104,7 @@ class AddAny(Attack):
             ]
             new = new[: self.queries - cost.forward]
             edited = [example.insert(" ".join(words), position, attack=self.name) for words in new]
-            for words, spans in zip(new, reader.top_spans(edited, k=TOP_SPANS), strict=True):
-                seen[words] = Verdict(f1(spans[0].text, example), expected_f1(spans, example), spans[0])
-                cost.add(len(reader.encode(spans[0].example)))
+            seen.update(zip(new, self._ask(reader, edited, cost), strict=True))
             return min((t for t in texts if t in seen), key=lambda t: seen[t].rank, default=texts[0])
 
         def tries() -> Iterator[tuple[str, ...]]:

@@ -42,7 +42,8 @@ def draw(runs: Sequence[Sequence[Frame]], *, run: int, step: int) -> Picture:
 
 def curves(runs: Sequence[Sequence[Frame]], shown: int, now: Step) -> Figure:
     """The shown run's losses, and every run's path over the similarity plane."""
-    figure = Figure(figsize=(9, 2.7), dpi=100, layout="none")  # no pyplot, which is not safe in a thread
+    # No pyplot, which is not safe in a thread.
+    figure = Figure(figsize=(9, 2.7), dpi=100, layout="none")  # type: ignore[arg-type]
     losses, plane = figure.subplots(1, 2)
     figure.subplots_adjust(left=0.07, right=0.98, bottom=0.18, top=0.89, wspace=0.25)
     for name, (label, colour, dashes) in LOSSES.items():

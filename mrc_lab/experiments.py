@@ -20,13 +20,13 @@ SCALES = ("sample", "laptop", "paper")
 CHECKS = 8  # points on a learning curve
 PAPER_EPOCHS = 12
 
-# Each reader's size and training questions. The small ones get about 20 minutes of one core each.
+# Each reader's size and training questions. The small ones get roughly 20 minutes each, by the CPU.
 LAPTOP_BUDGETS: dict[str, tuple[str, int | None]] = {
     "drqa": ("published", None),
     "bidaf": ("small", 50_000),
-    "documentqa": ("small", 60_000),
-    "documentqa-contextual": ("small", 19_000),
-    "qanet": ("small", 80_000),
+    "documentqa": ("small", 50_000),
+    "documentqa-contextual": ("small", 12_000),
+    "qanet": ("small", 70_000),
     "fusionnet": ("small", 50_000),
 }
 

@@ -3,6 +3,7 @@
 Usage: python scripts/get_wordnet.py [path of micromamba, mamba or conda]
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -15,12 +16,13 @@ from mrc_lab.storage import atomic
 
 def copy_from_conda_forge(conda: str) -> None:
     # The package unpacks to 3.5 GB of hard links, which NLTK refuses, so only a copy of WordNet is kept.
+    os.umask(0o022)  # NLTK also refuses files that others can write to, as the package's own are
     with tempfile.TemporaryDirectory(dir=sys.prefix) as scratch:
         prefix = Path(scratch, "env")
         create = [conda, "create", "--yes", "--quiet", "--no-deps", "--prefix", str(prefix)]
         subprocess.run([*create, "--channel", "conda-forge", "nltk_data"], check=True)
         with atomic(Path(sys.prefix, "nltk_data", "corpora", "wordnet")) as target:
-            shutil.copytree(next(prefix.rglob("corpora/wordnet")), target)
+            shutil.copytree(next(prefix.rglob("corpora/wordnet")), target, copy_function=shutil.copyfile)
 
 
 if __name__ == "__main__":

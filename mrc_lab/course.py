@@ -25,7 +25,7 @@ def at_scale(scale: str, *, sample: Size, laptop: Size, paper: Size, paper_cost:
 
 
 def precision(scale: str) -> str:
-    """float32 for the sample, whose stored outputs must repeat on any CPU; otherwise the fastest."""
+    """float32 for the sample, whose stored outputs must repeat on any CPU; otherwise "auto"."""
     return "float32" if scale == "sample" else "auto"
 
 

@@ -19,6 +19,7 @@ WORD = re.compile(r"\w+")
 SENTENCE_END = re.compile(r"""[.!?]["'”’)\]]*\s+|[。！？।؟]+\s*|\n\s*\n\s*""")
 ABBREVIATION = re.compile(r"\b([A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Rev|No|ca?|vs?|e\.g|i\.e|al)$")
 
+WH_WORDS = {"what", "which", "who", "whom", "whose", "when", "where", "why", "how"}
 FUNCTION_WORDS = frozenset(
     WORD.findall(
         """a an the of in on at to for from by with as into about over after before during between than and

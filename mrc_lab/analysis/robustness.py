@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..examples import Example, Prediction
-from ..language import WORD
+from ..language import WH_WORDS, WORD
 from ..metrics import counted_rows, exact_match, f1, resamples
 from .columns import Column
 
 AVERAGE = "average"
-QUESTION_TYPES = {"whom": "who", "whose": "who"} | {
-    word: word for word in ("who", "what", "which", "when", "where", "why", "how")
-}
+QUESTION_TYPES = {word: word for word in WH_WORDS} | {"whom": "who", "whose": "who"}
 
 
 def question_type(question: str) -> str:

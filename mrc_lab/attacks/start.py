@@ -3,10 +3,8 @@
 import random
 
 from ..examples import Example
-from ..language import answer_sentence, related_words
+from ..language import WH_WORDS, answer_sentence, related_words
 from .vocabulary import Lexicon, LocalVocabulary, Token, is_content, spelt
-
-QUESTION_WORDS = {"what", "which", "who", "whom", "whose", "when", "where", "why", "how"}
 
 
 def key_words(lexicon: Lexicon, example: Example, count: int, rng: random.Random) -> list[str]:
@@ -42,7 +40,7 @@ def question_start(
     wrong_answer = [i for word in answer[:2] for i in stand_in(word)] or [rng.randrange(len(vocabulary))]
 
     words = lexicon.words(example.question)[: lexicon.reader.max_question_tokens]
-    asking = next((i for i, word in enumerate(words) if spelt(word).lower() in QUESTION_WORDS), len(words))
+    asking = next((i for i, word in enumerate(words) if spelt(word).lower() in WH_WORDS), len(words))
     parts = {
         i: [index[t] for t in word] if all(t in index for t in word) else stand_in(word)
         for i, word in enumerate(words)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ...language import wordnet
+from ...language import WH_WORDS, wordnet
 from .grammar import SINGULAR_VERB, conjugate
 from .parsing import Token, Tokens
 from .words import listed
@@ -11,7 +11,6 @@ from .words import listed
 SLOT = "\0"
 Frame: TypeAlias = list[Token | str]  # the question's own tokens, and words that the rule added
 
-WH_WORDS = {"what", "which", "who", "whom", "whose", "when", "where", "why", "how"}
 BE = {"is", "are", "was", "were", "'s"}
 DO = {"do", "does", "did"}
 AUXILIARIES = BE | DO | {*listed("has, have, had, can, could, will, would, may, might, must, should")}

@@ -1,6 +1,6 @@
 """What a saved output says about how it was made. A record never holds passage text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import storage
@@ -27,3 +27,10 @@ def score_summary(score: Score) -> dict[str, Any]:
 def score_rows(score: Score) -> dict[str, list[list[float]]]:
     """Each question's [EM, F1] rows, from which the summary can be recomputed."""
     return {key: [[int(em), round(f1, 6)] for em, f1 in rows] for key, rows in score.rows.items()}
+
+
+def scores(by_set: Mapping[str, Score]) -> dict[str, Any]:
+    return {
+        "summary": {label: score_summary(score) for label, score in by_set.items()},
+        "questions": {label: score_rows(score) for label, score in by_set.items()},
+    }

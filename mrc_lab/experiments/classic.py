@@ -1,22 +1,19 @@
-"""Named runs that write the files of data/results. Each part is one file, and a finished one is skipped."""
+"""The classic readers side by side, DrQA's speed, and the retriever."""
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import records, storage
-from .data import load_examples, sample_split, subsample
-from .examples import Example
-from .meter import measured
-from .metrics import rate_interval, score
-from .readers import new_reader
-from .readers.retriever import Retriever
-from .training.fit import Run, train, with_validation
+from .. import records, storage
+from ..data import load_examples, subsample
+from ..meter import measured
+from ..metrics import rate_interval, score
+from ..readers import new_reader
+from ..readers.retriever import Retriever
+from ..training.fit import Run, train, with_validation
+from .setup import Setup
 
-SCALES = ("sample", "laptop", "paper")
 CHECKS = 8  # points on a learning curve
 PAPER_EPOCHS = 12
 
@@ -29,24 +26,6 @@ LAPTOP_BUDGETS: dict[str, tuple[str, int | None]] = {
     "qanet": ("small", 70_000),
     "fusionnet": ("small", 50_000),
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setup:
-    """What all parts of a run share."""
-
-    scale: str = "laptop"
-    seed: int = 0
-    device: str | None = None
-    precision: str = "float32"
-    keep: storage.PathLike | None = None  # a folder for the trained readers
-    progress: bool = False
-
-    def examples(self, name: str) -> list[Example]:
-        """The named set, or at sample scale the part of the sample that stands in for it."""
-        if self.scale != "sample":
-            return load_examples(name)
-        return sample_split()[name != "squad-train"]
 
 
 def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
@@ -97,10 +76,7 @@ def compare_reader(name: str, setup: Setup) -> dict[str, Any]:
         rows = load_examples("addsent")
         answers = run.reader.predict(rows, progress=setup.progress)
         scores |= {"AS mean": score(rows, answers), "AS worst": score(rows, answers, aggregate="worst")}
-    return record | {
-        "summary": {label: records.score_summary(result) for label, result in scores.items()},
-        "questions": {label: records.score_rows(result) for label, result in scores.items()},
-    }
+    return record | records.scores(scores)
 
 
 def training_speed(setup: Setup) -> dict[str, Any]:
@@ -129,34 +105,3 @@ def retriever_recall(setup: Setup) -> dict[str, Any]:
         summary[f"top_{k}"] = {"percent": 100 * found / len(dev), "interval": rate_interval(found, len(dev))}
     origin = {"data_fingerprint": storage.fingerprint(dev), "environment": storage.environment()}
     return origin | {"summary": summary, "questions": ranks}
-
-
-EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
-    "readers": {name: partial(compare_reader, name) for name in LAPTOP_BUDGETS},
-    "retriever": {"dev": retriever_recall},
-    "training-speed": {"drqa": training_speed},
-}
-
-
-def run_experiment(
-    name: str, setup: Setup, out: storage.PathLike, *, only: Sequence[str] = (), overwrite: bool = False
-) -> dict[str, Any]:
-    """Run the parts that `out` does not hold yet, and give every part's summary."""
-    parts = EXPERIMENTS[name]
-    if unknown := [part for part in only if part not in parts]:
-        raise ValueError(f"{name} has no part {unknown[0]!r}. It has: {', '.join(parts)}.")
-    inputs = {"experiment": name, "scale": setup.scale, "seed": setup.seed}
-    summaries = {}
-    for part in only or parts:
-        path = Path(out, f"{name}-{part}.json")
-        if overwrite or not path.exists():
-            storage.require_free(path, overwrite=overwrite)
-            with measured() as cost:
-                result = parts[part](setup)
-            storage.write_record(path, "result", inputs | {"part": part} | cost | result, overwrite=overwrite)
-        saved = storage.read_record(path, "result")
-        for key, value in inputs.items():
-            if saved.get(key) != value:
-                raise ValueError(f"{path} has {key} {saved.get(key)!r}, not {value!r}. Choose another --out.")
-        summaries[part] = saved["summary"]
-    return summaries

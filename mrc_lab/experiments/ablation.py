@@ -1,0 +1,54 @@
+"""Yerukola and Kamath's DrQA ablation, and their adversarial training."""
+
+from typing import Any
+
+from .. import records
+from ..attacks.rules import AddSentGenerated, AddSentMod
+from ..data import load_examples, split_examples, subsample
+from ..examples import Example
+from ..metrics import score
+from ..readers import new_reader
+from ..training.fit import train
+from .setup import Setup
+
+TAUGHT = ("drqa", "drqa-synonym-ner")  # their original reader, and their modified one
+BUDGETS = {"sample": ("small", 60), "laptop": ("small", 10_000), "paper": ("published", None)}
+
+
+def addsent_rows(setup: Setup) -> list[Example]:
+    """AddSent's clean and attacked rows. At sample scale, generated sentences stand in for its own."""
+    if setup.scale != "sample":
+        return load_examples("addsent")
+    clean = setup.examples("squad-dev")
+    return clean + [row for row in AddSentGenerated().write(clean, seed=setup.seed) if row]
+
+
+def ablate(preset: str, repeat: int, setup: Setup, *, taught: bool) -> dict[str, Any]:
+    """One pass over the same questions. A repeat draws other first weights and another order.
+
+    A `taught` reader also learns AddSent's rows from half of its articles, and is scored on the other half.
+    """
+    size, limit = BUDGETS[setup.scale]
+    examples, rows = subsample(setup.examples("squad-train"), limit, seed=setup.seed), addsent_rows(setup)
+    if taught:
+        lessons, rows = split_examples(rows, held_out=0.5, seed=setup.seed)
+        examples += [row for row in lessons if row.is_attacked]
+    seed = setup.seed + repeat
+    settings: dict[str, Any] = {"epochs": 1, "batch_size": 32 if setup.scale == "paper" else 16}
+    reader = new_reader(preset, size=size, seed=seed, device=setup.device, precision=setup.precision)
+    reader = train(reader, examples, validation=[], seed=seed, progress=setup.progress, **settings).reader
+
+    clean = [row for row in rows if not row.is_attacked]
+    in_front = [row for row in AddSentMod().write(clean, seed=setup.seed) if row]
+    answers = reader.predict(rows + in_front, progress=setup.progress)
+    scores = {
+        "DEV": score(clean, answers),
+        "AS mean": score(rows, answers),
+        "AS worst": score(rows, answers, aggregate="worst"),
+        "AS-mod": score(in_front, answers),
+    }
+    return records.provenance(reader, examples, seed=setup.seed) | {
+        "shape": reader.settings,
+        "settings": settings | {"seed": seed, "examples": len(examples)},
+        **records.scores(scores),
+    }

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import commands, storage
+from . import commands, processes, storage
 from .attacks import ATTACKS
 from .data import NAMES
 from .experiments import EXPERIMENTS, SCALES
@@ -110,7 +110,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("name", choices=EXPERIMENTS)
     add("--only", nargs="+", default=[], metavar="PART", help="run just these parts")
     add("--out", default="runs/results", help="a folder for the result files (default: %(default)s)")
-    add("--keep", metavar="FOLDER", help="save the trained readers there")
+    add("--keep", metavar="FOLDER", help="save the trained readers, or attacked examples, there")
 
     add = command("prepare", commands.run_prepare)
     add("--out", help="the folder (default: MRC_LAB_DATA, or else one in the cache)")
@@ -119,6 +119,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def execute(args: argparse.Namespace) -> commands.Outcome:
+    if args.command not in ("train", "harden") and processes.count() > 1:
+        raise ValueError(f"{args.command} runs in one process. Start it with plain `python`.")
     outputs = args.out if isinstance(args.out, list) else [args.out]
     if args.record and Path(args.record).resolve() in [Path(path).resolve() for path in outputs if path]:
         raise ValueError("--out and --record need different names.")
@@ -126,7 +128,7 @@ def execute(args: argparse.Namespace) -> commands.Outcome:
         storage.require_free(args.record, overwrite=args.overwrite)
     with measured() as cost:
         outcome = args.run(args)
-    if args.record:
+    if args.record and processes.is_main():
         inputs = {name: getattr(args, name) for name in ("command", "model", "data", "limit")}
         result = inputs | cost | {"summary": outcome.summary} | outcome.record
         storage.write_record(args.record, "result", result, overwrite=args.overwrite)
@@ -139,10 +141,11 @@ def main(argv: list[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
         try:
             outcome = execute(args)
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, MemoryError) as error:
             print(f"error: {error}", file=sys.stderr)
             return 1
-    print(json.dumps(outcome.summary) if args.json else outcome.text)
+    if processes.is_main():
+        print(json.dumps(outcome.summary) if args.json else outcome.text)
     return 0
 
 

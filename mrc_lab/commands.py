@@ -19,7 +19,8 @@ from .readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
 from .reporting import Report, default_sets, report
 from .settings import Settings, changed
 from .training.adversarial import ONE_TRY, Recipe, harden
-from .training.fit import Run, Schedule, train
+from .training.fit import Schedule
+from .training.run import Run, train
 
 EXPORTS = {".html": Report.to_html, ".csv": Report.to_csv, ".tex": Report.to_latex}
 PROTOCOLS = {"mean": "mean over rows", "worst": "worst case per question"}
@@ -142,7 +143,7 @@ def run_report(args: Namespace) -> Outcome:
 
 
 def run_experiment(args: Namespace) -> Outcome:
-    """Repeat a recorded run. Started again, it goes on from the last part that it finished."""
+    """Repeat a recorded run. Started again, it goes on where it was stopped."""
     setup = replace(chosen_setup(args), keep=args.keep)
     parts = experiments.run_experiment(args.name, setup, args.out, only=args.only, overwrite=args.overwrite)
     return Outcome("\n".join(f"{part}: {json.dumps(row)}" for part, row in parts.items()), parts, {})

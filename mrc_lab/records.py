@@ -20,6 +20,12 @@ def provenance(reader: Reader, examples: Sequence[Example], *, seed: int) -> dic
     }
 
 
+def identity(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a record that must stay the same when a run is resumed."""
+    kind_of_device = record["device"].partition(":")[0]
+    return {key: value for key, value in record.items() if key != "environment"} | {"device": kind_of_device}
+
+
 def score_summary(score: Score) -> dict[str, Any]:
     return {"em": score.em, "f1": score.f1, "f1_interval": score.f1_interval(), "n": score.n}
 

@@ -15,6 +15,7 @@ from typing import Any
 
 VERSION = "0.1.0"
 FORMAT = 1
+SCRATCH = ".mrc_lab-scratch"  # ends the name of a folder in which something is being written
 
 PathLike = str | os.PathLike[str]
 
@@ -44,7 +45,7 @@ def require_free(path: PathLike, *, overwrite: bool = False, marker: str | None 
         raise OSError(f"{path} cannot be written: {existing} is not a folder that you can write to.")
     if marker and path.is_file():
         raise FileExistsError(f"{path} is a file, and a folder is needed. Choose another name.")
-    if not path.exists() or (marker and path.is_dir() and not any(path.iterdir())):
+    if not path.exists() or (marker and all(entry.name.endswith(SCRATCH) for entry in path.iterdir())):
         return
     if path.is_dir() and not (marker and (path / marker).exists()):
         raise FileExistsError(f"{path} is a folder that this call did not write. Choose another name.")
@@ -58,7 +59,7 @@ def atomic(path: PathLike, *, overwrite: bool = False, marker: str | None = None
     require_free(path, overwrite=overwrite, marker=marker)
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    scratch = Path(tempfile.mkdtemp(suffix=SCRATCH, prefix=f".{path.name}.", dir=path.parent))
     try:
         yield scratch / "new"
         if path.is_dir():  # a rename cannot replace a folder
@@ -67,6 +68,18 @@ def atomic(path: PathLike, *, overwrite: bool = False, marker: str | None = None
     finally:
         if not path.exists() and (scratch / "old").exists():
             (scratch / "old").rename(path)
+        shutil.rmtree(scratch)
+
+
+def discard(folder: Path) -> None:
+    """Remove a folder of ours so that a kill leaves all of it or none."""
+    with tempfile.TemporaryDirectory(suffix=SCRATCH, prefix=".", dir=folder.parent) as scratch:
+        folder.rename(Path(scratch, "old"))
+
+
+def remove_scratch(folder: PathLike) -> None:
+    """Remove what killed writers left in a folder that nothing else is writing to."""
+    for scratch in Path(folder).glob(f".*{SCRATCH}"):
         shutil.rmtree(scratch)
 
 

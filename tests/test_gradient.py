@@ -34,7 +34,9 @@ def test_the_two_samplings_can_disagree():
     assert sampling.nearest_embedding(weights, vectors).tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("attack", [Attack.paper(length=4), Attack(length=4, lambda_q=-3, lambda_a=2)])
+@pytest.mark.parametrize(
+    "attack", [Attack.paper(length=4), Attack(length=4, tries=0, lambda_q=-3, lambda_a=2)]
+)
 def test_gradients_match_finite_differences(reader, attack):
     reader.double().window_tokens = 48
     batch = [Perturbation(attack, Lexicon(reader), example, 0) for example in (SAMPLE[0], SAMPLE[7])]
@@ -176,7 +178,7 @@ def test_the_tuned_attack_fools_distilbert_without_the_withheld_name(distilbert)
     statuses = [result.status for result in results]
     assert statuses.count("fooled") >= 4 and statuses.count("resisted") <= 1
     one_name = replace(SAMPLE[0], question="Who designed the lighthouse at Ansley?")
-    step = next(Attack().steps(distilbert, [one_name]))
+    step = next(Attack(tries=0).steps(distilbert, [one_name]))
     assert "designed the lighthouse" in step.text and "Ansley" not in step.vocabulary.text(range(200))
 
 

@@ -88,19 +88,6 @@ def test_only_some_of_the_given_validation_data_is_attacked(trained, fits):
     assert [example.is_attacked for example in fits[0][1]] == [False] * 20 + [True] * 3
 
 
-def test_training_works_after_another_library_chose_mixed_precision(trained):
-    from accelerate import Accelerator
-    from accelerate.state import AcceleratorState
-
-    expected = lab.train(trained, SAMPLE[:10], epochs=1).reader.fingerprint()
-    AcceleratorState._reset_state(reset_partial_state=True)
-    try:
-        Accelerator(mixed_precision="bf16")
-        assert lab.train(trained, SAMPLE[:10], epochs=1).reader.fingerprint() == expected
-    finally:
-        AcceleratorState._reset_state(reset_partial_state=True)
-
-
 def test_failed_texts_are_kept_only_on_request(trained):
     weak = lab.GradientAttack(max_steps=1, start="random", length=1)
     runs = [

@@ -19,6 +19,7 @@ SAMPLE = lab.load_examples("sample")
 TEXT = " ".join(f"{example.question} {example.context}" for example in SAMPLE[:30])
 TOKEN = re.compile(r"\w+|[^\w\s]")
 WORDS = sorted(set(TOKEN.findall(TEXT)))
+HAS_SPACY_MODEL = bool(importlib.util.find_spec("en_core_web_md"))
 
 
 def word_piece_tokenizer(**options):
@@ -131,7 +132,7 @@ def bert():
 
 def classic(name, **shape):
     """A classic reader, a few units wide, over random word vectors."""
-    if not importlib.util.find_spec("en_core_web_md"):
+    if not HAS_SPACY_MODEL:
         pytest.skip("spaCy's model en_core_web_md is not installed")
     torch.manual_seed(0)
     words = WordVectors({word: i for i, word in enumerate(WORDS, 1)}, torch.randn(len(WORDS) + 1, 16))

@@ -10,8 +10,6 @@ from tqdm import tqdm
 
 from .. import storage
 from ..attacks import Attack, TextAttack
-from ..attacks.gradient import GradientAttack
-from ..attacks.search import AddAny
 from ..data import load_examples, save_examples
 from ..examples import Example
 from ..metrics import Aggregate
@@ -101,12 +99,9 @@ def edited_examples(
 
 def announce_cost(method: Attack, examples: Sequence[Example], reader: Reader) -> None:
     """Say on standard error how long a search could take here, from the time of a few passes."""
-    if isinstance(method, AddAny):
-        passes = method.queries
-    elif isinstance(method, GradientAttack):
-        passes = 3 * method.max_steps  # forward, backward and a check
-    else:
+    if not type(method).__module__.startswith("mrc_lab."):  # we know the budgets of our own attacks only
         return
+    passes = method.most_passes
     probe, started = examples[:8], time.perf_counter()
     reader.predict(probe)
     minutes = (time.perf_counter() - started) / len(probe) * passes * len(examples) / 60

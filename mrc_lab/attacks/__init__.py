@@ -16,6 +16,7 @@ from .controls import CopyQuestion, RandomWords
 from .gradient import GradientAttack
 from .rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
 from .search import AddAny, AddAnyExtend, AddCommon
+from .swaps import SwapSearch
 
 __all__ = ["ATTACKS", "Attack", "AttackResult", "Method", "TextAttack", "attack", "resolve"]
 
@@ -24,6 +25,7 @@ Method = Attack | str | Mapping[str, Any]
 ATTACKS: dict[str, Callable[[], Attack]] = {
     "gradient": GradientAttack,
     "gradient-paper": GradientAttack.paper,
+    "gcg": SwapSearch,
     **{kind.name: kind for kind in (AddAny, AddCommon, AddAnyExtend, RandomWords, CopyQuestion)},
     **{kind.name: kind for kind in (AddSentGenerated, AddSentMod, AddSentDiverse, AddAnsCtx, AddNegAns)},
 }

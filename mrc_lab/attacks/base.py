@@ -91,6 +91,11 @@ class Attack(ABC):
     ) -> Iterator[Edit]:
         """One edit for each example, in any order. Steps passed to `on_step` name their `.original`."""
 
+    @property
+    def most_passes(self) -> int:
+        """The most model passes that one example can take, for planning the work."""
+        return 100
+
     def teaches(self, result: AttackResult) -> bool:
         """Whether retraining should use this result."""
         return result.status != "skipped"
@@ -102,6 +107,10 @@ class Attack(ABC):
 
 class TextAttack(Attack):
     """An attack that never consults the reader, so that its edits are the same for all readers."""
+
+    @property
+    def most_passes(self) -> int:
+        return 0
 
     @abstractmethod
     def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:

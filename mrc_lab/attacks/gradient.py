@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import torch
@@ -11,10 +12,14 @@ from ..examples import Example, Prediction, labelled
 from ..language import focus
 from ..metrics import contains_answer, f1
 from ..readers import Reader
+from ..readers.batch import group_by_length
 from ..settings import check_settings
 from .base import Attack, AttackResult, Edit, StepCallback
 from .perturbation import Perturbation, loss_terms
 from .vocabulary import Lexicon, LocalVocabulary
+
+POOL_PASSES = 4  # examples enough for this many passes are under way, so that like lengths meet
+MARGIN = 0.5  # by which the loss must fall, after a win on the crop has failed in the passage
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,11 @@ class Step:
         return self.example.insertion.text
 
     @property
+    def is_text(self) -> bool:
+        """Whether every slot is one real token, so that the soft prediction speaks for the text."""
+        return self.losses["entropy"] < 1e-6
+
+    @property
     def soft_fooled(self) -> bool:
         return f1(self.soft_prediction.text, self.original) == 0
 
@@ -55,8 +65,9 @@ class GradientAttack(Attack):
     length: int = 10
     position: Literal["random", "start", "end"] = "random"
     vocabulary_size: int = 200
-    withhold: int = 1  # key words of the question that the text may not use
+    withhold: int = 1  # key words or names of the question that the text must replace with others
     start: Literal["question", "random"] = "question"
+    tries: int = 4  # texts made from the question that are read first; descent starts from the best
     target: Literal["any", "middle"] = "any"  # which spans of the text eq. 6 rewards
 
     # A weight of 0 switches its term off. Given several values, each example draws one.
@@ -64,15 +75,16 @@ class GradientAttack(Attack):
     lambda_c: float = 0.5
     lambda_q: float | tuple[float, ...] = 0.0
     lambda_a: float | tuple[float, ...] = 0.0
-    entropy_weight: float = 0.5  # starts at 0 and grows by this much at each step
+    entropy_weight: float = 0.0  # starts at 0 and grows by this much at each step
 
+    optimizer: Literal["mirror", "adam"] = "mirror"
     learning_rate: float = 1.0
-    beta1: float = 0.5  # a short memory lets Adam follow the entropy penalty once the reader is fooled
-    beta2: float = 0.7
-    max_steps: int = 42
-    restart_every: int | None = 14  # by then the slots have hardened and no longer move
-    crop: bool = True  # see only the answer sentence, until the text wins there
-    check_every: int = 2  # read the sampled text this often, and stop once it fools; 0 for never
+    beta1: float = 0.9  # Adam's
+    beta2: float = 0.999
+    max_steps: int = 96  # tries and descents together
+    restart_every: int | None = 8  # descents
+    crop: bool = True  # optimise against the answer sentence alone; a win is checked in the whole passage
+    check_every: int = 1  # read the sampled text this often, and stop once it fools; 0 for never
     threshold: float | None = None  # stop under this loss
     shift_loss: bool = True  # False takes the paper's stopping rule literally
     sampling: Literal["largest", "nearest"] = "largest"  # eq. 13 or eq. 12
@@ -81,12 +93,10 @@ class GradientAttack(Attack):
         check_settings(
             self,
             positive=("length", "vocabulary_size", "learning_rate", "max_steps", "restart_every"),
-            non_negative=("withhold", "check_every"),
+            non_negative=("withhold", "tries", "check_every"),
         )
         if self.crop and not self.check_every:
-            raise ValueError(
-                "The crop ends when a check succeeds there: set crop=False, or check_every above 0."
-            )
+            raise ValueError("A text made on the crop needs checks: set crop=False, or check_every above 0.")
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -96,10 +106,9 @@ class GradientAttack(Attack):
             target="middle",
             lambda_q=(-10.0, 10.0),
             lambda_a=(-10.0, 10.0),
-            entropy_weight=0.0,
+            tries=0,
+            optimizer="adam",
             learning_rate=1.0,
-            beta1=0.9,
-            beta2=0.999,
             max_steps=200,
             restart_every=None,
             crop=False,
@@ -108,53 +117,77 @@ class GradientAttack(Attack):
         )
         return replace(published, **changes)
 
-    def steps(self, reader: Reader, examples: Sequence[Example], *, seed: int = 0) -> Iterator[Step]:
-        """Every step of every example. An example that stops makes room in the batch for the next."""
-        lexicon, waiting = Lexicon(reader), labelled(examples, "an attack")[::-1]
-        batch: list[Perturbation] = []
-        while batch or waiting:
-            while waiting and sum(len(p.encoded) for p in batch) < reader.batch_tokens:
-                batch.append(Perturbation(self, lexicon, waiting.pop(), seed))
-            with reader.evaluating(), torch.enable_grad():
-                steps = self._check(reader, batch, self._descend(reader, batch))
-            yield from steps
-            batch = [p for p, step in zip(batch, steps, strict=True) if step.edit is None]
+    @property
+    def most_passes(self) -> int:
+        return 2 * self.max_steps  # forward, and backward or a check
 
-    def _descend(self, reader: Reader, batch: list[Perturbation]) -> list[Step]:
-        terms, spans = loss_terms(batch)
-        pressure = terms["entropy"].new_tensor([self.entropy_weight * p.age for p in batch])
-        objective = (terms["total"] + pressure * terms["entropy"]).sum()
-        gradients = torch.autograd.grad(objective, [p.alpha for p in batch])  # the reader gets none
+    def perturbation(self, lexicon: Lexicon, example: Example, seed: int) -> Perturbation:
+        return Perturbation(self, lexicon, example, seed)
+
+    def steps(self, reader: Reader, examples: Sequence[Example], *, seed: int = 0) -> Iterator[Step]:
+        """Every step of every example. An example that stops makes room in the pool for the next."""
+        lexicon, waiting = Lexicon(reader), labelled(examples, "an attack")[::-1]
+        pool: list[Perturbation] = []
+        while pool or waiting:
+            while waiting and sum(len(p.encoded) for p in pool) < POOL_PASSES * reader.batch_tokens:
+                pool.append(self.perturbation(lexicon, waiting.pop(), seed))
+            with reader.evaluating():
+                steps, gradients = reader.within_memory(partial(self._measure, reader, pool))
+                steps = self._check(reader, pool, steps)
+            yield from steps
+            for p, step, gradient in zip(pool, steps, gradients, strict=True):
+                if step.edit is None:
+                    with torch.enable_grad():
+                        p.advance(step.losses["total"], gradient)
+            pool = [p for p, step in zip(pool, steps, strict=True) if step.edit is None]
+
+    def _measure(self, reader: Reader, pool: list[Perturbation]) -> tuple[list[Step], list[Tensor | None]]:
+        """Each example's step and gradient, from passes over examples of like length."""
+        found: dict[Perturbation, tuple[Step, Tensor | None]] = {}
+        for descending in (False, True):
+            alike = [p for p in pool if (p.trying is None) == descending]
+            for group in group_by_length([len(p.encoded) for p in alike], reader.batch_tokens):
+                batch = [alike[i] for i in group]
+                with torch.set_grad_enabled(descending):
+                    found.update(zip(batch, self._one_pass(reader, batch), strict=True))
+        return [found[p][0] for p in pool], [found[p][1] for p in pool]
+
+    def _one_pass(self, reader: Reader, batch: list[Perturbation]) -> Iterator[tuple[Step, Tensor | None]]:
+        weights = [p.alpha.detach().softmax(-1).requires_grad_() for p in batch]
+        terms, spans = loss_terms(batch, weights)
+        gradients: Sequence[Tensor | None] = [None] * len(batch)
+        if torch.is_grad_enabled():
+            pressure = terms["entropy"].new_tensor([self.entropy_weight * p.age for p in batch])
+            objective = (terms["total"] + pressure * terms["entropy"]).sum()
+            gradients = torch.autograd.grad(objective, weights)  # the reader gets none
         values = torch.stack(list(terms.values()), dim=1).tolist()
         answers = reader.decode([p.encoded for p in batch], spans)
-        steps = []
-        for p, gradient, row, (answer,) in zip(batch, gradients, values, answers, strict=True):
-            weights, named = p.alpha.detach().softmax(-1), dict(zip(terms, row, strict=True))
-            sampled = p.sample(weights)
-            steps.append(Step(p.original, p.steps, named, weights, p.vocabulary, p.cropped, answer, sampled))
-            p.alpha.grad = gradient
-            p.optimizer.step()
-            p.steps, p.age = p.steps + 1, p.age + 1
-            p.cost.add(len(p.encoded), backward=True)
-        return steps
+        for p, w, gradient, row, (answer,) in zip(batch, weights, gradients, values, answers, strict=True):
+            w, named = w.detach(), dict(zip(terms, row, strict=True))
+            yield Step(p.original, p.steps, named, w, p.vocabulary, p.cropped, answer, p.sample(w)), gradient
 
-    def _check(self, reader: Reader, batch: list[Perturbation], steps: list[Step]) -> list[Step]:
+    def _check(self, reader: Reader, pool: list[Perturbation], steps: list[Step]) -> list[Step]:
         """Have the sampled texts read where that is due, and end the examples that are done."""
 
         def read(examples: dict[int, Example]) -> dict[int, Prediction]:
             for i, example in examples.items():
-                batch[i].cost.add(len(reader.encode(example)))
+                pool[i].cost.add(len(reader.encode(example)))
             return dict(zip(examples, reader.predict(list(examples.values())), strict=True))
 
         ending = {i for i, step in enumerate(steps) if self._is_last(step)}
-        due = {i for i, step in enumerate(steps) if self._is_worth_reading(step, batch[i])} - ending
+        due = {i for i, step in enumerate(steps) if self._is_worth_reading(step, pool[i])} - ending
+        for i in due:
+            pool[i].already_read.add(steps[i].example.id)
         # A text that cannot win against the answer sentence alone is not worth the whole passage.
-        trial = read({i: focus(steps[i].example, 0) for i in sorted(due) if steps[i].cropped})
+        unsure = [i for i in sorted(due) if steps[i].cropped and not steps[i].is_text]
+        trial = read({i: focus(steps[i].example, 0) for i in unsure})
         due -= {i for i, answer in trial.items() if f1(answer.text, steps[i].original) > 0}
         predictions = read({i: steps[i].example for i in sorted(due | ending)})
 
         checked = []
-        for i, (p, step) in enumerate(zip(batch, steps, strict=True)):
+        for i, (p, step) in enumerate(zip(pool, steps, strict=True)):
+            p.steps += 1
+            p.cost.add(len(p.encoded), backward=p.trying is None)
             step = replace(step, prediction=predictions.get(i))
             usable = not contains_answer(step.text, step.original)  # word pieces can spell it out
             if i in ending or (step.fooled and usable):
@@ -162,16 +195,15 @@ class GradientAttack(Attack):
                 example = step.example if usable else None
                 edit = Edit(p.original, example, p.cost, step.prediction, step.losses["total"], soft_fooled)
                 step = replace(step, edit=edit)
-            elif p.age == self.restart_every:
-                p.restart()
-            elif p.cropped and i in due:
-                p.look_at(cropped=False)
+            elif i in due and step.cropped:  # it won on the crop, and not in the passage
+                p.bar = step.losses["total"] - MARGIN
             checked.append(step)
         return checked
 
     def _is_worth_reading(self, step: Step, p: Perturbation) -> bool:
-        is_due = self.check_every > 0 and ((p.age - 1) % self.check_every == 0 or p.age == self.restart_every)
-        return is_due and step.soft_fooled
+        is_due = self.check_every > 0 and (step.is_text or p.age % self.check_every == 0)
+        is_promising = step.soft_fooled and step.losses["total"] < p.bar
+        return is_due and is_promising and step.example.id not in p.already_read
 
     def _is_last(self, step: Step) -> bool:
         converged = self.threshold is not None and step.losses["total"] < self.threshold

@@ -61,6 +61,10 @@ class AddAny(Attack):
     def __post_init__(self) -> None:
         check_settings(self, positive=("length", "queries", "common", "passes"), non_negative=("restarts",))
 
+    @property
+    def most_passes(self) -> int:
+        return self.queries
+
     def candidates(self, example: Example, rng: random.Random) -> list[str]:
         return self.common_draw(rng) + WORD.findall(example.question)
 
@@ -81,7 +85,7 @@ class AddAny(Attack):
         for one in encoded:
             cost.add(len(one))
         with reader.evaluating(), torch.no_grad():
-            log_probs = reader.log_probs(encoded)
+            log_probs = reader.within_memory(lambda: reader.log_probs(encoded))
         tops = reader.decode(encoded, log_probs, k=TOP_SPANS)
         if self.guide == "pull":
             guides = [-value for value in pull(encoded, log_probs)]

@@ -1,7 +1,9 @@
 """The local vocabulary: the few tokens that one example's soft slots may mix."""
 
-from collections.abc import Collection, Iterable, Iterator
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import chain, zip_longest
 from os.path import commonprefix
 from typing import NamedTuple
@@ -36,14 +38,25 @@ class LocalVocabulary:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return list(map(Token, self.ids, self.spellings))
+
     def text(self, choices: Iterable[int]) -> str:
         """The candidates at these indices, written out. A word piece joins the token before it."""
         return "".join(self.spellings[int(choice)] for choice in choices).strip()
 
 
+@lru_cache(maxsize=100_000)
+def bare(word: str) -> str:
+    return "".join(answer_words(word))
+
+
 def same_word(one: str, other: str) -> bool:
     """Whether two words are equal, or forms of one word, such as "Bridge" and "bridges"."""
-    one, other = ("".join(answer_words(word)) for word in (one, other))
+    one, other = bare(one), bare(other)
+    if one[:4] != other[:4]:
+        return False
     shared = len(commonprefix([one, other]))
     inflected = one.isalpha() and other.isalpha() and shared >= max(4, min(len(one), len(other)) - 2)
     return bool(one) and (one == other or inflected)
@@ -56,11 +69,11 @@ class Lexicon:
         self.reader = reader
         self.spellings, vectors = reader.embedding_table()
         dtype = torch.promote_types(next(reader.parameters()).dtype, torch.float32)
-        self.vectors = vectors.detach().to(dtype)
+        self.vectors = vectors.detach().to("cpu", dtype)
         self.norms = self.vectors.norm(dim=1).clamp(min=1e-9)
         self.id_of = {spelling: i for i, spelling in enumerate(self.spellings) if spelling}
         is_word = [spelling[:1] == " " and spelling[1:].isalnum() for spelling in self.spellings]
-        self.is_word = torch.tensor(is_word, device=vectors.device)
+        self.is_word = torch.tensor(is_word)
 
     def words(self, text: str) -> list[list[Token]]:
         """The tokens of each word of `text`, spelt as they are there. Punctuation is left out."""
@@ -78,12 +91,12 @@ class Lexicon:
             last_end = end
         return words
 
-    def neighbours(self, tokens: list[Token]) -> list[list[Token]]:
+    def neighbours(self, tokens: list[Token], count: int = NEIGHBOURS) -> list[list[Token]]:
         """For each token, the whole words nearest to it by cosine."""
-        ids = torch.tensor([token.id for token in tokens], dtype=torch.long, device=self.vectors.device)
+        ids = torch.tensor([token.id for token in tokens], dtype=torch.long)
         nearness = (self.vectors[ids] @ self.vectors.T / self.norms).masked_fill(~self.is_word, -torch.inf)
         nearness.scatter_(1, ids[:, None], -torch.inf)
-        top = nearness.topk(min(NEIGHBOURS, len(self.norms)))
+        top = nearness.topk(min(count, len(self.norms)))
         return [
             [Token(i, self.spellings[i]) for i, value in zip(row, values, strict=True) if value > -torch.inf]
             for row, values in zip(top.indices.tolist(), top.values.tolist(), strict=True)
@@ -93,19 +106,29 @@ class Lexicon:
         """Those of `words` that are a single token."""
         return (Token(self.id_of[f" {word}"], f" {word}") for word in words if f" {word}" in self.id_of)
 
+    def any_word(self, allows: Callable[[list[Token]], bool], rng: random.Random) -> Token:
+        words = [token for token in self.known(common_words()) if allows([token])]
+        if not words:
+            raise ValueError("The reader knows none of the commonest English words, which this attack needs.")
+        return rng.choice(words)
+
     def bag(self, text: str) -> Tensor:
         """The sum of a text's token embeddings, as in eq. 10."""
         return self.vectors[self.reader.tokenize(text).ids].sum(0)
 
     def local_vocabulary(
-        self, example: Example, *, size: int = 200, withheld: Collection[str] = ()
+        self,
+        example: Example,
+        *,
+        size: int = 200,
+        first: Sequence[Token] = (),
+        allows: Callable[[list[Token]], bool] | None = None,
     ) -> LocalVocabulary:
-        """The question's tokens, then the other sources in turn. No form of a gold or withheld word."""
-        banned = {*withheld, *(word for gold in example.answers for word in gold.text.split())}
-        banned |= {word for gold in example.answers for word in WORD.findall(gold.text)}
+        """`first`, the question's tokens, then the other sources in turn. No form of a gold word."""
+        gold = gold_words(example)
 
-        def allowed(word: str) -> bool:
-            return not any(same_word(word, other) for other in banned)
+        def allowed(word: list[Token]) -> bool:
+            return not any(same_word(spelt(word), other) for other in gold) and (not allows or allows(word))
 
         question = self.words(example.question)[: self.reader.max_question_tokens]
         start, end = answer_sentence(example)
@@ -121,15 +144,22 @@ class Lexicon:
             **{name: interleave([self.known(entry[name]) for entry in related]) for name in RELATIONS},
             "frequent": self.known(common_words()),
         }
-        own = [(token, "question") for word in question if allowed(spelt(word)) for token in word]
+        own = [(token, "question") for word in question if allowed(word) for token in word]
         others = interleave([[(t, name) for t in tokens] for name, tokens in sources.items()])
-        chosen: dict[Token, str] = {}
-        for token, source in chain(own, (pair for pair in others if allowed(pair[0].spelling))):
-            chosen.setdefault(token, source)
-            if len(chosen) == size:
+        chosen = dict.fromkeys(first, "start")
+        for token, source in chain(own, (pair for pair in others if allowed([pair[0]]))):
+            if len(chosen) >= size:
                 break
-        ids = [token.id for token in chosen]
-        return LocalVocabulary(ids, [t.spelling for t in chosen], list(chosen.values()), self.vectors[ids])
+            chosen.setdefault(token, source)
+        return self.vocabulary_of(chosen)
+
+    def vocabulary_of(self, sources: Mapping[Token, str]) -> LocalVocabulary:
+        ids = [token.id for token in sources]
+        return LocalVocabulary(ids, [t.spelling for t in sources], list(sources.values()), self.vectors[ids])
+
+
+def gold_words(example: Example) -> set[str]:
+    return {word for gold in example.answers for word in gold.text.split() + WORD.findall(gold.text)}
 
 
 def spelt(word: list[Token]) -> str:

@@ -1,20 +1,26 @@
 """Named runs that write the files of data/results. Each part is one file, and a finished one is skipped."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .. import storage
+from ..checkpoint import Checkpoint
 from ..meter import measured
 from ..readers.classic import ABLATION
+from ..readers.hardware import choose_device, choose_precision
 from .ablation import TAUGHT, ablate
+from .benchmark import BENCHMARK, TUNING, run_entry
 from .classic import LAPTOP_BUDGETS, compare_reader, retriever_recall, trained_reader, training_speed
 from .setup import SCALES, Setup
 
 __all__ = ["EXPERIMENTS", "SCALES", "Setup", "run_experiment", "trained_reader"]
 
 EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
+    "benchmark": {name: partial(run_entry, entry, name) for name, entry in BENCHMARK.items()},
+    "tuning": {name: partial(run_entry, entry, name) for name, entry in TUNING.items()},
     "readers": {name: partial(compare_reader, name) for name in LAPTOP_BUDGETS},
     "ablation": {
         f"{preset}{'-taught' * taught}-{repeat}": partial(ablate, preset, repeat, taught=taught)
@@ -34,18 +40,39 @@ def run_experiment(
     parts = EXPERIMENTS[name]
     if unknown := [part for part in only if part not in parts]:
         raise ValueError(f"{name} has no part {unknown[0]!r}. It has: {', '.join(parts)}.")
-    inputs = {"experiment": name, "scale": setup.scale, "seed": setup.seed}
     summaries = {}
     for part in only or parts:
-        path = Path(out, f"{name}-{part}.json")
+        path, unfinished = Path(out, f"{name}-{part}.json"), Path(out, f"{name}-{part}.unfinished")
+        inputs = {"experiment": name, "part": part, "scale": setup.scale, "seed": setup.seed}
         if overwrite or not path.exists():
             storage.require_free(path, overwrite=overwrite)
-            with measured() as cost:
-                result = parts[part](setup)
-            storage.write_record(path, "result", inputs | {"part": part} | cost | result, overwrite=overwrite)
-        saved = storage.read_record(path, "result")
-        for key, value in inputs.items():
-            if saved.get(key) != value:
-                raise ValueError(f"{path} has {key} {saved.get(key)!r}, not {value!r}. Choose another --out.")
-        summaries[part] = saved["summary"]
+            is_resumed = unfinished.exists() and not overwrite
+            if overwrite and unfinished.exists():
+                storage.discard(unfinished)
+            Checkpoint.open(unfinished, inputs | {"precision": setup.precision}, overwrite=False)
+            own = replace(setup, unfinished=unfinished, sources={})
+            with measured() as cost:  # of this start alone
+                result = parts[part](own)
+            record = inputs | cost | {"resumed": is_resumed, "sources": own.sources} | result
+            storage.write_record(path, "result", record, overwrite=overwrite)
+        else:
+            require_same(path, inputs, setup)
+        if unfinished.exists():
+            storage.discard(unfinished)
+        summaries[part] = storage.read_record(path, "result")["summary"]
     return summaries
+
+
+def require_same(path: Path, inputs: dict[str, Any], setup: Setup) -> None:
+    """A finished part counts only if it came from these settings and this data."""
+    saved = storage.read_record(path, "result")
+    if "precision" in saved:
+        inputs = inputs | {"precision": choose_precision(setup.precision, choose_device(setup.device))}
+    for key, value in inputs.items():
+        if saved.get(key) != value:
+            raise ValueError(f"{path} has {key} {saved.get(key)!r}, not {value!r}. Choose another --out.")
+    for source, fingerprint in saved.get("sources", {}).items():
+        if source not in setup.sources:
+            setup.examples(source)
+        if setup.sources[source] != fingerprint:
+            raise ValueError(f"{path} came from another {source} than yours. Choose another --out.")

@@ -4,11 +4,11 @@ from typing import Any
 
 from .. import records
 from ..attacks.rules import AddSentGenerated, AddSentMod
-from ..data import load_examples, split_examples, subsample
+from ..data import split_examples, subsample
 from ..examples import Example
 from ..metrics import score
 from ..readers import new_reader
-from ..training.fit import train
+from ..training.fit import Schedule
 from .setup import Setup
 
 TAUGHT = ("drqa", "drqa-synonym-ner")  # their original reader, and their modified one
@@ -18,7 +18,7 @@ BUDGETS = {"sample": ("small", 60), "laptop": ("small", 10_000), "paper": ("publ
 def addsent_rows(setup: Setup) -> list[Example]:
     """AddSent's clean and attacked rows. At sample scale, generated sentences stand in for its own."""
     if setup.scale != "sample":
-        return load_examples("addsent")
+        return setup.examples("addsent")
     clean = setup.examples("squad-dev")
     return clean + [row for row in AddSentGenerated().write(clean, seed=setup.seed) if row]
 
@@ -36,11 +36,11 @@ def ablate(preset: str, repeat: int, setup: Setup, *, taught: bool) -> dict[str,
     seed = setup.seed + repeat
     settings: dict[str, Any] = {"epochs": 1, "batch_size": 32 if setup.scale == "paper" else 16}
     reader = new_reader(preset, size=size, seed=seed, device=setup.device, precision=setup.precision)
-    reader = train(reader, examples, validation=[], seed=seed, progress=setup.progress, **settings).reader
+    list(setup.train(reader, examples, [], Schedule(**settings), seed))
 
     clean = [row for row in rows if not row.is_attacked]
     in_front = [row for row in AddSentMod().write(clean, seed=setup.seed) if row]
-    answers = reader.predict(rows + in_front, progress=setup.progress)
+    answers = setup.answers("test", reader, rows + in_front)
     scores = {
         "DEV": score(clean, answers),
         "AS mean": score(rows, answers),

@@ -1,17 +1,17 @@
 """The classic readers side by side, DrQA's speed, and the retriever."""
 
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .. import records, storage
-from ..data import load_examples, subsample
+from ..data import subsample
 from ..meter import measured
 from ..metrics import rate_interval, score
 from ..readers import new_reader
 from ..readers.retriever import Retriever
-from ..training.fit import Run, train, with_validation
+from ..training.fit import Schedule
+from ..training.run import Run, train, with_validation
 from .setup import Setup
 
 CHECKS = 8  # points on a learning curve
@@ -43,17 +43,12 @@ def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
     batch_size = 8 if setup.scale == "sample" else reader.batch_size  # so few questions need more steps
     settings: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "patience": CHECKS}
     settings["check_every"] = -(-epochs * len(examples) // (batch_size * CHECKS)) + 1
-    report = partial(print, file=sys.stderr) if setup.progress else None
+    run = Run(reader, [])
     with measured() as cost:
-        run = train(
-            reader,
-            examples,
-            validation=held_out,
-            seed=setup.seed,
-            callback=report,
-            progress=setup.progress,
-            **settings,
-        )
+        for row in setup.train(reader, examples, held_out, Schedule(**settings), setup.seed):
+            run.history.append(row)
+            if setup.progress:
+                print(row, file=sys.stderr)
     return run, {
         "size": size,
         "shape": reader.settings,
@@ -71,10 +66,10 @@ def compare_reader(name: str, setup: Setup) -> dict[str, Any]:
     if setup.keep:
         run.reader.save(Path(setup.keep, name), overwrite=True)
     dev = setup.examples("squad-dev")
-    scores = {"DEV": score(dev, run.reader.predict(dev, progress=setup.progress))}
+    scores = {"DEV": score(dev, setup.answers("dev", run.reader, dev))}
     if setup.scale != "sample":
-        rows = load_examples("addsent")
-        answers = run.reader.predict(rows, progress=setup.progress)
+        rows = setup.examples("addsent")
+        answers = setup.answers("addsent", run.reader, rows)
         scores |= {"AS mean": score(rows, answers), "AS worst": score(rows, answers, aggregate="worst")}
     return record | records.scores(scores)
 

@@ -1,27 +1,68 @@
-"""The scale, seed and hardware of an experiment."""
+"""The scale, seed and hardware of an experiment, and the steps that its parts can resume."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
 
-from .. import storage
+from .. import records, storage
+from ..checkpoint import NO_CHECKPOINT, Checkpoint
 from ..data import load_examples, sample_split
 from ..examples import Example
+from ..readers import Reader
+from ..training.fit import Row, Schedule, fit
 
 SCALES = ("sample", "laptop", "paper")
+READ_AT_ONCE = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """What all parts of a run share."""
+    """What all parts of a run share, and where the current part keeps its unfinished work."""
 
     scale: str = "laptop"
     seed: int = 0
     device: str | None = None
     precision: str = "float32"
-    keep: storage.PathLike | None = None  # a folder for the trained readers
+    keep: storage.PathLike | None = None  # a folder for trained readers and attacked examples
     progress: bool = False
+    unfinished: Path | None = None
+    sources: dict[str, str] = field(default_factory=dict, compare=False)  # a fingerprint for each set used
 
     def examples(self, name: str) -> list[Example]:
         """The named set, or at sample scale the part of the sample that stands in for it."""
-        if self.scale != "sample":
-            return load_examples(name)
-        return sample_split()[name != "squad-train"]
+        examples = sample_split()[name != "squad-train"] if self.scale == "sample" else load_examples(name)
+        self.sources[name] = storage.fingerprint(examples)
+        return examples
+
+    def checkpoint(
+        self, name: str, reader: Reader, examples: Sequence[Example], **more: object
+    ) -> Checkpoint:
+        if self.unfinished is None:
+            return NO_CHECKPOINT
+        identity = records.identity(records.provenance(reader, examples, seed=self.seed)) | more
+        return Checkpoint.open(self.unfinished / name, identity, overwrite=False)
+
+    def train(
+        self,
+        reader: Reader,
+        examples: Sequence[Example],
+        held_out: Sequence[Example],
+        plan: Schedule,
+        seed: int,
+    ) -> Iterator[Row]:
+        """Train `reader` in place."""
+        checkpoint = self.checkpoint("training", reader, examples, settings=asdict(plan))
+        return fit(reader, examples, held_out, plan, seed=seed, progress=self.progress, checkpoint=checkpoint)
+
+    def answers(self, name: str, reader: Reader, examples: Sequence[Example]) -> dict[str, str]:
+        def read(part: Sequence[Example]) -> dict[str, str]:
+            return {p.id: p.text for p in reader.predict(part, progress=self.progress)}
+
+        checkpoint = self.checkpoint(name, reader, examples)
+        texts: dict[str, str] = {}
+        for first in range(0, len(examples), READ_AT_ONCE):
+            texts |= checkpoint.remember(
+                f"from-{first}", partial(read, examples[first : first + READ_AT_ONCE])
+            )
+        return texts

@@ -4,10 +4,11 @@ import hashlib
 import json
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import torch
 from safetensors.torch import load_model, save_model
@@ -17,10 +18,14 @@ from tqdm import tqdm
 from .. import storage
 from ..examples import Example, Prediction, as_list
 from .batch import Batch, Encoded, StartEnd, Tokens, Window, cut_windows, group_by_length, join_windows
+from .hardware import arithmetic, frozen_weights
 from .spans import best_spans, gold_loss
 
 CONFIG_FILE = "reader.json"
 LIMITS = ("window_tokens", "window_overlap", "max_question_tokens", "max_answer_tokens")
+FEWEST_TOKENS = 128  # a pass always takes one window, however small its budget
+
+Result = TypeVar("Result")
 
 
 class EmbeddingTable(NamedTuple):
@@ -49,6 +54,7 @@ class Reader(nn.Module, ABC):
     learning_rate = 2e-3
     batch_size = 8
     precision = "float32"  # of the arithmetic; "bfloat16" leaves the weights as they are
+    halvings = 0  # of `batch_tokens`, after memory ran out
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
@@ -85,7 +91,26 @@ class Reader(nn.Module, ABC):
     @property
     def batch_tokens(self) -> int:
         """Tokens in one pass. A CPU gains nothing from more, and is slowed by their memory."""
-        return 1536 if self.device.type == "cpu" else 16384
+        return (1536 if self.device.type == "cpu" else 16384) >> self.halvings
+
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        """`work()`, begun again with passes half as large whenever memory runs out."""
+        from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
+
+        while True:
+            try:
+                return work()
+            except RuntimeError as error:
+                if not (isinstance(error, torch.OutOfMemoryError) or should_reduce_batch_size(error)):
+                    raise
+            if self.batch_tokens < FEWEST_TOKENS:
+                raise MemoryError(
+                    f"{self.device} runs out of memory on a single passage. Free some, or try a smaller "
+                    "reader, bfloat16 or another device."
+                )
+            self.halvings += 1
+            clear_device_cache(garbage_collection=True)
+            warnings.warn(f"Memory ran out, so a pass now takes {self.batch_tokens} tokens.", stacklevel=2)
 
     def prepare(self, examples: Sequence[Example], *, progress: bool = False) -> None:
         """Called before many examples are read, for work that is quicker in bulk."""
@@ -118,8 +143,8 @@ class Reader(nn.Module, ABC):
         """
         windows = [window for owner, source in enumerate(encoded) for window in self.windows(source, owner)]
         logits: dict[int, tuple[Tensor, Tensor]] = {}
-        mixed = self.precision == "bfloat16"
-        with torch.autocast(self.device.type, torch.bfloat16) if mixed else nullcontext():
+        soft = None if soft is None else soft.to(self.device)
+        with arithmetic(self.device, self.precision):
             for group in group_by_length([len(window) for window in windows], self.batch_tokens):
                 start, end = self(Batch([windows[i] for i in group], self.device), soft)
                 logits.update(zip(group, zip(start, end, strict=True), strict=True))
@@ -131,9 +156,10 @@ class Reader(nn.Module, ABC):
         return gold_loss(self.log_probs(encoded), encoded)
 
     def decode(self, encoded: Sequence[Encoded], spans: StartEnd, *, k: int = 1) -> list[list[Prediction]]:
+        starts, ends = torch.stack(spans).detach().cpu()  # one wait for the device, not one for each example
         return [
             best_spans(source, start, end, k=k, longest=self.max_answer_tokens)
-            for source, start, end in zip(encoded, *spans, strict=True)
+            for source, start, end in zip(encoded, starts, ends, strict=True)
         ]
 
     def top_spans(
@@ -149,7 +175,8 @@ class Reader(nn.Module, ABC):
             # Enough text at once that `log_probs` finds windows of like length to put together.
             for group in group_by_length(sizes, 32 * self.batch_tokens):
                 encoded = [self.encode(examples[i]) for i in group]
-                found.update(zip(group, self.decode(encoded, self.log_probs(encoded), k=k), strict=True))
+                spans = self.within_memory(partial(self.log_probs, encoded))
+                found.update(zip(group, self.decode(encoded, spans, k=k), strict=True))
                 bar.update(len(group))
         return [found[i] for i in range(len(examples))]
 
@@ -163,7 +190,8 @@ class Reader(nn.Module, ABC):
         modes = [(module, module.training) for module in self.modules()]
         self.eval()
         try:
-            yield
+            with frozen_weights(self.device):
+                yield
         finally:
             for module, mode in modes:
                 module.training = mode

@@ -1,14 +1,21 @@
 """Where a reader runs, and in what precision."""
 
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 PRECISIONS = ("float32", "bfloat16", "auto")
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device; by default CUDA if there is one, else the CPU."""
+    """The named device; by default CUDA if there is one, else the CPU. Launched processes get a GPU each."""
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        if device == torch.device("cuda") and "LOCAL_RANK" in os.environ:
+            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ValueError(f"The device {name!r} is not available here. Try 'cpu'.") from error
@@ -26,3 +33,18 @@ def choose_precision(name: str, device: torch.device) -> str:
     else:
         native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return "bfloat16" if native else "float32"
+
+
+@contextmanager
+def arithmetic(device: torch.device, precision: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        if precision == "bfloat16":
+            stack.enter_context(torch.autocast(device.type, torch.bfloat16))
+            if device.type == "cpu" and torch.is_grad_enabled():  # the fused kernel's backward pass is slow
+                stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+        yield
+
+
+def frozen_weights(device: torch.device) -> AbstractContextManager:
+    """Autocast keeps its bfloat16 copies of the weights until its outermost block ends, even an idle one."""
+    return torch.autocast(device.type, enabled=torch.is_autocast_enabled(device.type))

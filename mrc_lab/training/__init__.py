@@ -1,6 +1,6 @@
 """Training a reader, and retraining it against an attack."""
 
 from .adversarial import Recipe, harden
-from .fit import train
+from .run import train
 
 __all__ = ["Recipe", "harden", "train"]

@@ -2,25 +2,27 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import Any, Self
 
 import torch
 
-from .. import attacks, records, storage
-from ..attacks import AttackResult, Method
+from .. import attacks, processes, records, storage
+from ..attacks import Attack, AttackResult, Method
+from ..attacks.campaign import attack_in_parts
 from ..attacks.gradient import GradientAttack
+from ..checkpoint import NO_CHECKPOINT, Checkpoint
 from ..data import subsample
 from ..examples import Example, labelled
-from ..metrics import score
 from ..readers import Reader
 from ..settings import changed, check_settings
-from .fit import RUN_FILE, Row, Run, Schedule, fit, with_validation, working_copy, write_run
+from .fit import Row, Schedule, fit, validate
+from .run import Run, open_run, with_validation, working_copy, write_run
 
-# Retraining needs many texts, not one for every question, so a question that resists is not tried again.
-ONE_TRY = GradientAttack(max_steps=14)
+# Retraining needs many texts, not one for every question, so a question gets one start and no more.
+ONE_TRY = GradientAttack(max_steps=12)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,46 +84,88 @@ def harden(
     """Retrain a copy of `reader` on texts that fool it. Other options change `recipe`'s settings.
 
     `attack=None` is the control: the same questions and as many steps, with nothing inserted.
-    With `out`, the folder is brought up to date after each iteration.
+    With `out`, the folder is brought up to date after each iteration, and an unfinished run there is resumed.
     """
     recipe, examples = changed(recipe or Recipe(), changes), labelled(examples, "training")
     method = None if attack is None else attacks.resolve(attack)
-    if out is not None:
-        storage.require_free(out, overwrite=overwrite, marker=RUN_FILE)
     originals, held_out = with_validation(examples, validation, size=recipe.validation_size, seed=seed)
-    run = HardeningRun(working_copy(reader, device), [], [])
-    record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
-    record |= records.provenance(run.reader, examples, seed=seed) if out is not None else {}
+    run, checkpoint = HardeningRun(working_copy(reader, device), [], []), NO_CHECKPOINT
+    if out is not None:
+        record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
+        record |= records.provenance(run.reader, examples, seed=seed)
+        checkpoint = open_run(out, record, held_out, overwrite=overwrite)
+    progress = progress and processes.is_main()
+    unsaved = False
+    for row, is_new in iterate(
+        run, originals, held_out, method, recipe, checkpoint, seed=seed, progress=progress
+    ):
+        if callback:
+            callback(row)
+        # While earlier iterations are replayed, the weights are already those of a later one.
+        unsaved = not is_new
+        if out is not None and is_new and row["iteration"]:
+            write_run(run, out, record, run.adversarial)
+    if out is not None and unsaved:
+        write_run(run, out, record, run.adversarial)
+    checkpoint.remove()
+    return run
 
-    def run_attack(targets: Sequence[Example], attack_seed: int) -> list[AttackResult]:
+
+def iterate(
+    run: HardeningRun,
+    originals: Sequence[Example],
+    held_out: Sequence[Example],
+    method: Attack | None,
+    recipe: Recipe,
+    checkpoint: Checkpoint,
+    *,
+    seed: int,
+    progress: bool,
+) -> Iterator[tuple[Row, bool]]:
+    """Algorithm 1, in place. It yields each row of the history, and whether that was computed just now."""
+    reader, rng = run.reader, random.Random(seed)
+    if weights := checkpoint.training().get("weights"):
+        reader.load_state_dict(weights)
+    del weights
+
+    def run_attack(targets: Sequence[Example], iteration: int, attack_seed: int) -> list[AttackResult]:
         if method is None:
             return []
-        return attacks.attack(run.reader, targets, method, seed=attack_seed, progress=progress)
+        kept = checkpoint.within(f"attack-{iteration}")
+        return attack_in_parts(reader, targets, method, kept, seed=attack_seed, progress=progress)
 
     # The held-out texts are made once, so that every iteration is measured on the same ones.
     attackable = subsample(held_out, recipe.validation_size, seed=seed)
-    held_out_attacked = [r.example for r in run_attack(attackable, seed) if r.status != "skipped"]
+    held_out_attacked = [r.example for r in run_attack(attackable, 0, seed) if r.status != "skipped"]
     watched = list({example.id: example for example in (*held_out, *held_out_attacked)}.values())
+    computed: set[int] = set()
 
-    def finish(row: Row) -> None:
-        for name, group in (("clean_f1", held_out), ("attacked_f1", held_out_attacked)):
-            row[name] = score(group, run.reader.predict(group)).f1 if group else None
-        run.history.append(row)
-        if callback:
-            callback(row)
+    def retrain(row: Row, data: Sequence[Example], fit_seed: int) -> Row:
+        computed.add(row["iteration"])
+        if data:
+            *_, last = fit(
+                reader, data, watched, recipe, seed=fit_seed, progress=progress, checkpoint=checkpoint
+            )
+            row = row | {"examples": len(data), "steps": last["step"], "loss": last["loss"]}
+        groups = {"clean_f1": held_out, "attacked_f1": held_out_attacked}
+        return row | {name: validate(reader, group).f1 if group else None for name, group in groups.items()}
 
-    finish({"iteration": 0})
-    rng = random.Random(seed)
-    count = (
-        recipe.attacked if isinstance(recipe.attacked, int) else math.ceil(recipe.attacked * len(originals))
-    )
+    def finish(row: Row, data: Sequence[Example] = (), fit_seed: int = 0) -> tuple[Row, bool]:
+        run.history.append(
+            checkpoint.remember(f"row-{row['iteration']}", lambda: retrain(row, data, fit_seed))
+        )
+        return run.history[-1], row["iteration"] in computed
+
+    def draw(count: int | float) -> list[Example]:
+        count = count if isinstance(count, int) else math.ceil(count * len(originals))
+        return rng.sample(originals, min(count, len(originals)))
+
+    yield finish({"iteration": 0})
     added: list[Example] = []
     for iteration in range(1, recipe.iterations + 1):
-        targets = rng.sample(originals, min(count, len(originals)))  # line 2
-        clean = (
-            originals if recipe.clean is None else rng.sample(originals, min(recipe.clean, len(originals)))
-        )
-        results = run_attack(targets, rng.getrandbits(32))  # lines 3 to 5
+        targets = draw(recipe.attacked)  # line 2
+        clean = originals if recipe.clean is None else draw(recipe.clean)
+        results = run_attack(targets, iteration, rng.getrandbits(32))  # lines 3 to 5
         taught = {
             r.original.id: r.example
             for r in results
@@ -130,20 +174,10 @@ def harden(
         run.adversarial.extend(taught.values())
         # A question whose text is dropped goes in clean, so that every attack trains for as many steps.
         added += [taught.get(example.id, example) for example in targets]  # line 6
-        data = [*clean, *added]
-        checks = list(
-            fit(run.reader, data, watched, recipe, seed=rng.getrandbits(32), progress=progress)
-        )  # 7
-
-        row = {"iteration": iteration, **attack_summary(results), "kept": len(taught), "examples": len(data)}
-        finish(row | {"steps": checks[-1]["step"], "loss": checks[-1]["loss"]})
-        if out is not None:
-            write_run(run, out, record, run.adversarial)
-        if (
-            None not in (recipe.epsilon, row["attack_loss"]) and row["attack_loss"] >= recipe.epsilon
-        ):  # line 1
-            break
-    return run
+        row = {"iteration": iteration, **attack_summary(results), "kept": len(taught)}
+        yield finish(row, [*clean, *added], rng.getrandbits(32))  # line 7
+        if None not in (recipe.epsilon, row["attack_loss"]) and row["attack_loss"] >= recipe.epsilon:
+            break  # line 1
 
 
 def attack_summary(results: Sequence[AttackResult]) -> Row:

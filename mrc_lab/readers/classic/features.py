@@ -79,6 +79,7 @@ def labels(batch: Batch, soft: Tensor | None, field: str, count: int) -> Tensor:
 def term_frequency(batch: Batch, soft: Tensor | None) -> Tensor:
     """(windows, passage tokens, 1): a word's share of its window. A slot counts towards each candidate."""
     real, mixed = [], []
+    on_host = None if soft is None else soft.cpu()  # one copy, and not one for each window
     for window in batch.windows:
         words, slots = passage_words(window), window.source.slots if soft is not None else range(0)
         kinds: dict[str, int] = {}
@@ -87,12 +88,12 @@ def term_frequency(batch: Batch, soft: Tensor | None) -> Tensor:
             for text in (words, candidate_words(window) if slots else [])
         )
         is_real = torch.tensor([token not in slots for token in window.tokens])
-        counts = own[is_real].bincount(minlength=len(kinds)).float().to(batch.device)
-        if soft is not None:
+        counts = own[is_real].bincount(minlength=len(kinds)).float()
+        if on_host is not None:
             seen = [token - slots.start for token in slots if token in window.tokens]
-            weights = soft[window.owner, seen, : len(offered)].sum(0)
-            counts = counts.to(soft).index_add(0, offered.to(batch.device), weights)
+            weights = on_host[window.owner, seen, : len(offered)].sum(0)
+            counts = counts.to(on_host).index_add(0, offered, weights)
         real.append(counts[own, None] / len(words))
         mixed.append(counts[offered, None] / len(words))
-    values = pad_sequence(real, batch_first=True)
-    return values if soft is None else batch.fill_slots(values, pad_sequence(mixed, batch_first=True), soft)
+    values, candidates = (pad_sequence(rows, batch_first=True).to(batch.device) for rows in (real, mixed))
+    return values if soft is None else batch.fill_slots(values, candidates, soft)

@@ -1,0 +1,67 @@
+"""An attack on many examples: in parts that a checkpoint keeps, each shared among the processes."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from tqdm import tqdm
+
+from .. import processes
+from ..checkpoint import Checkpoint
+from ..examples import Answer, Example, Insertion, Prediction
+from ..readers import Reader
+from . import attack
+from .base import Attack, AttackResult, Cost
+
+PASSES_IN_A_PART = {"cpu": 4000, "other": 100_000}  # at the very most; a few minutes' work
+
+
+def attack_in_parts(
+    reader: Reader,
+    examples: Sequence[Example],
+    method: Attack,
+    checkpoint: Checkpoint,
+    *,
+    seed: int,
+    progress: bool,
+) -> list[AttackResult]:
+    """Like `attack`. The parts never depend on the clock, because a batch decides how its sums round."""
+    budget = PASSES_IN_A_PART["cpu" if reader.device.type == "cpu" else "other"]
+    size = max(budget // (2 + method.most_passes), 1) * processes.count()
+
+    def work(part: Sequence[Example]) -> list[dict[str, Any]]:
+        return list(map(stored, attack(reader, part, method, seed=seed)))
+
+    results: list[AttackResult] = []
+    with tqdm(None, method.name, len(examples), unit="question", disable=not (progress and examples)) as bar:
+        for first in range(0, len(examples), size):
+            part = examples[first : first + size]
+            rows = checkpoint.remember(f"from-{first}", partial(processes.shared_out, work, part))
+            results += map(restored, rows, part)
+            bar.update(len(part))
+    return results
+
+
+def stored(result: AttackResult) -> dict[str, Any]:
+    return {
+        "example": asdict(result.example),
+        "answers": [
+            [p.text, p.start, p.end, p.probability] for p in (result.clean_prediction, result.prediction)
+        ],
+        "cost": asdict(result.cost),
+        **{name: getattr(result, name) for name in ("position", "loss", "soft_fooled")},
+    }
+
+
+def restored(row: dict[str, Any], original: Example) -> AttackResult:
+    fields = row["example"] | {"answers": [Answer(**answer) for answer in row["example"]["answers"]]}
+    example = Example(**fields | {"insertion": fields["insertion"] and Insertion(**fields["insertion"])})
+    before, after = (
+        Prediction(e.id, text, start, end, probability, e)
+        for e, (text, start, end, probability) in zip((original, example), row["answers"], strict=True)
+    )
+    cost = Cost(**row["cost"])
+    return AttackResult(
+        original, example, row["position"], before, after, cost, row["loss"], row["soft_fooled"]
+    )

@@ -1,0 +1,114 @@
+"""`train`, and what it shares with `harden`: held-out data, a working copy and the run's folder."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .. import processes, records, storage
+from ..checkpoint import IDENTITY_FILE, NO_CHECKPOINT, Checkpoint
+from ..data import save_examples, split_examples, subsample
+from ..examples import Example, labelled
+from ..readers import Reader
+from ..readers.hardware import choose_device
+from ..settings import changed
+from .fit import Row, Schedule, fit
+
+RUN_FILE = "run.json"
+TEXTS_FILE = "adversarial.json"
+UNFINISHED = "unfinished"
+MOST_HELD_OUT = 2000  # questions: about ten of SQuAD's articles
+
+
+@dataclass(frozen=True)
+class Run:
+    """A trained reader, and a row for each check or iteration on the way: `pd.DataFrame(run.history)`."""
+
+    reader: Reader
+    history: list[Row]
+
+
+def train(
+    reader: Reader,
+    examples: Sequence[Example],
+    *,
+    validation: Sequence[Example] | None = None,
+    out: storage.PathLike | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    callback: Callable[[Row], None] | None = None,
+    progress: bool = False,
+    **schedule: Any,
+) -> Run:
+    """Train a copy of `reader`, and keep the weights with the best validation F1.
+
+    Without `validation`, some articles are held out; `validation=[]` trains on everything, to the
+    end. An unfinished run in `out` is resumed. The other options are `Schedule`'s.
+    """
+    plan, examples = changed(Schedule(), schedule), labelled(examples, "training")
+    kept, held_out = with_validation(examples, validation, size=500, seed=seed)
+    run, checkpoint = Run(working_copy(reader, device), []), NO_CHECKPOINT
+    if out is not None:
+        record = {"settings": asdict(plan)} | records.provenance(run.reader, examples, seed=seed)
+        checkpoint = open_run(out, record, held_out, overwrite=overwrite)
+    progress = progress and processes.is_main()
+    for row in fit(run.reader, kept, held_out, plan, seed=seed, progress=progress, checkpoint=checkpoint):
+        run.history.append(row)
+        if callback:
+            callback(row)
+    if out is not None:
+        write_run(run, out, record)
+    checkpoint.remove()
+    return run
+
+
+def with_validation(
+    examples: Sequence[Example], validation: Sequence[Example] | None, *, size: int, seed: int
+) -> tuple[Sequence[Example], Sequence[Example]]:
+    """(training, validation): as given, or at most `size` questions from articles that are held out."""
+    if not examples:
+        raise ValueError("There are no examples to train on.")
+    if validation is not None:
+        return examples, labelled(validation, "validation")
+    kept, held_out = split_examples(examples, held_out=min(0.1, MOST_HELD_OUT / len(examples)), seed=seed)
+    return kept, subsample(held_out, size, seed=seed)
+
+
+def working_copy(reader: Reader, device: str | torch.device | None) -> Reader:
+    """In float32 at least: half precision would round small updates away."""
+    dtype = torch.promote_types(next(reader.parameters()).dtype, torch.float32)
+    working = copy.deepcopy(reader).to(choose_device(device or reader.device), dtype)
+    processes.copy_weights_from_main(working)
+    return working
+
+
+def open_run(
+    folder: storage.PathLike, record: dict[str, Any], validation: Sequence[Example], *, overwrite: bool
+) -> Checkpoint:
+    if not Path(folder, UNFINISHED, IDENTITY_FILE).exists():
+        storage.require_free(folder, overwrite=overwrite, marker=RUN_FILE)
+    identity = records.identity(record)
+    identity |= {"validation_fingerprint": storage.fingerprint(validation), "processes": processes.count()}
+    return Checkpoint.open(Path(folder, UNFINISHED), identity, overwrite=overwrite)
+
+
+def write_run(
+    run: Run, folder: storage.PathLike, record: dict[str, Any], adversarial: Sequence[Example] = ()
+) -> None:
+    """Each part is replaced on its own, so that whatever else a user keeps in the folder stays."""
+    if not processes.is_main():
+        return
+    record = record | {"history": run.history, "trained_fingerprint": run.reader.fingerprint()}
+    record["processes"] = processes.count()
+    run.reader.save(Path(folder, "reader"), overwrite=True)
+    if adversarial:
+        unique = list({example.id: example for example in adversarial}.values())
+        save_examples(unique, Path(folder, TEXTS_FILE), overwrite=True, record=record)
+    else:
+        Path(folder, TEXTS_FILE).unlink(missing_ok=True)
+    storage.write_record(Path(folder, RUN_FILE), "run", record, overwrite=True)
+    storage.remove_scratch(folder)

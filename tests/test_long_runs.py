@@ -1,0 +1,204 @@
+"""Runs that are killed, shared among processes, or short of memory."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+
+import long_run
+import pytest
+import tiny
+import torch
+from long_run import ATTACK, harden, watch
+from tiny import SAMPLE
+
+import mrc_lab as lab
+from mrc_lab import experiments
+from mrc_lab.experiments import Setup, run_experiment
+from mrc_lab.training.fit import Schedule
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals and sockets")
+
+
+@pytest.fixture(autouse=True)
+def saving_often(monkeypatch):
+    for setting in long_run.OFTEN:
+        monkeypatch.setattr(*setting)
+
+
+def counted(moment, monkeypatch, *, stop_at=None):
+    calls = []
+
+    def count(*args):
+        calls.append(args)
+        if len(calls) == stop_at:
+            raise KeyboardInterrupt
+
+    watch(moment, count, monkeypatch.setattr)
+    return calls
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@posix_only
+def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(tmp_path, monkeypatch):
+    steps, parts = counted("training", monkeypatch), counted("generation", monkeypatch)
+    whole = harden(tmp_path / "whole")
+    assert (len(steps), len(parts)) == (14, 10)
+    out = tmp_path / "broken"
+    for moment in ("generation 4", "training 3", "checkpoint 2", "reader 1", "generation 2", "training 5"):
+        ended = subprocess.run([sys.executable, long_run.__file__, out, *moment.split()])
+        assert ended.returncode == -signal.SIGKILL
+    steps.clear(), parts.clear()
+    rows = []
+    resumed = harden(out, callback=rows.append)
+    assert (len(steps), len(parts)) == (4, 0)  # only what was left
+    assert (rows, resumed.adversarial) == (whole.history, whole.adversarial)
+    assert resumed.reader.fingerprint() == whole.reader.fingerprint() == harden(None).reader.fingerprint()
+    assert files(out) == files(tmp_path / "whole")
+
+
+@pytest.mark.parametrize(("moment", "calls"), [("generation", 1), ("training", 7), ("reader", 2)])
+def test_an_interrupted_run_resumes(tmp_path, monkeypatch, moment, calls):
+    counted(moment, monkeypatch, stop_at=calls)
+    with pytest.raises(KeyboardInterrupt):
+        harden(tmp_path / "run")
+    resumed = harden(tmp_path / "run")
+    assert lab.load_reader(tmp_path / "run").fingerprint() == resumed.reader.fingerprint()
+    assert resumed.reader.fingerprint() == harden(None).reader.fingerprint()
+
+
+def test_training_resumes_with_its_best_weights_and_its_patience(trained, tmp_path, monkeypatch):
+    wrong = [replace(e, answers=[lab.Answer(e.context[:3], 0)]) for e in SAMPLE[:10]]
+
+    def train(out):
+        return lab.train(
+            trained, wrong, validation=SAMPLE[:10], out=out, epochs=40, patience=12, batch_size=10
+        )
+
+    whole = train(None)
+    counted("training", monkeypatch, stop_at=len(whole.history) - 2)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "run")
+    resumed = train(tmp_path / "run")
+    assert (resumed.history, resumed.reader.fingerprint()) == (whole.history, whole.reader.fingerprint())
+
+
+def test_resuming_with_anything_else_is_refused_by_name(trained, tmp_path, monkeypatch):
+    counted("training", monkeypatch, stop_at=2)
+    with pytest.raises(KeyboardInterrupt):
+        harden(out := tmp_path / "run")
+    before = files(out)
+    for changes, message in [
+        ({"attacked": 8}, "but attacked was 7, not 8"),
+        ({"seed": 1}, "seed was 0, not 1"),
+        ({"attack": replace(ATTACK, length=5)}, "the attack's length was 10, not 5"),
+        ({"attack": "copy"}, "attack was 'gradient', not 'copy'"),
+        ({"examples": SAMPLE[:41]}, "the data was not the same"),
+        ({"validation": SAMPLE[50:53]}, "the validation was not the same"),
+        ({"reader": trained}, "the reader was not the same"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            harden(out, **changes)
+    assert files(out) == before
+    assert harden(out, seed=1, overwrite=True).history == harden(None, seed=1).history
+
+
+def test_an_experiment_resumes_inside_a_part(tmp_path, monkeypatch):
+    def part(setup):
+        reader, examples = tiny.student(), setup.examples("squad-train")[:20]
+        rows = list(setup.train(reader, examples, [], Schedule(batch_size=4), setup.seed))
+        return {"summary": [rows, reader.fingerprint(), setup.answers("test", reader, examples)]}
+
+    monkeypatch.setitem(experiments.EXPERIMENTS, "toy", {"only": part})
+    whole = run_experiment("toy", setup := Setup(scale="sample"), tmp_path / "whole")
+    steps = counted("training", monkeypatch, stop_at=6)
+    with pytest.raises(KeyboardInterrupt):
+        run_experiment("toy", setup, tmp_path / "broken")
+    with pytest.raises(ValueError, match="seed was 0, not 2"):
+        run_experiment("toy", replace(setup, seed=2), tmp_path / "broken")
+    assert run_experiment("toy", setup, tmp_path / "broken") == whole and len(steps) == 10 + 1
+    assert [path.name for path in (tmp_path / "broken").iterdir()] == ["toy-only.json"]
+    monkeypatch.setattr(experiments.setup, "sample_split", lambda: (SAMPLE[:30], SAMPLE[30:]))
+    with pytest.raises(ValueError, match="another squad-train"):
+        run_experiment("toy", Setup(scale="sample"), tmp_path / "broken")
+
+
+def launch_two(*arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    return subprocess.run(
+        [sys.executable, *launcher.split(), *arguments], capture_output=True, text=True, timeout=600
+    )
+
+
+@posix_only
+def test_two_processes_share_the_work_and_agree(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    ended = launch_two(long_run.__file__, tmp_path / "run")
+    assert ended.returncode == 0, ended.stderr
+    first, second = (json.loads((tmp_path / f"rank-{rank}.json").read_text()) for rank in range(2))
+    assert (first["weights"], first["history"]) == (second["weights"], second["history"])
+
+    parts, steps = counted("generation", monkeypatch), counted("training", monkeypatch)
+    reader = tiny.student().double()
+    reader.dropout.p = 0
+    alone = harden(None, reader).reader
+    assert sorted(first["attacked"] + second["attacked"]) == sorted(
+        e.id for _, part, _ in parts for e in part
+    )
+    assert len(second["attacked"]) >= 7 and 0 in second["taught"]  # a batch of one leaves a process idle
+    assert list(map(sum, zip(first["taught"], second["taught"], strict=True))) == [
+        len(b) for _, b, _ in steps
+    ]
+    saved = lab.load_reader(tmp_path / "run", device="cpu")
+    torch.testing.assert_close(saved.mix.weight, alone.mix.weight.float())
+
+
+@posix_only
+def test_the_command_line_speaks_once_for_two_processes(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    tiny.bert().save(tmp_path / "tiny")
+    options = "--attack copy --attacked 4 --iterations 1 --limit 30 --json --quiet"
+    ended = launch_two(
+        "-m", "mrc_lab", "harden", "--model", tmp_path / "tiny", "--out", tmp_path / "run", *options.split()
+    )
+    assert ended.returncode == 0, ended.stderr
+    assert json.loads(ended.stdout)["history"][1]["attacked"] == 4
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["processes"] == 2
+
+
+def cramped(room):
+    """A reader with memory for so many tokens in a pass."""
+
+    def allocate(_, inputs):
+        if inputs[0].passage.numel() > room:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    reader = tiny.student().double()
+    reader.dropout.p = 0
+    reader.register_forward_pre_hook(allocate)
+    return reader
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda reader: [p.text for p in reader.predict(SAMPLE[:20])],
+        lambda reader: [(r.text, r.cost) for r in lab.attack(reader, SAMPLE[:20], ATTACK)],
+        lambda reader: [r.text for r in lab.attack(reader, SAMPLE[:8], lab.AddAny(queries=30))],
+        lambda reader: round(lab.train(reader, SAMPLE[:8], validation=[]).history[-1]["loss"], 8),
+    ],
+    ids=["predict", "gradient", "addany", "train"],
+)
+def test_short_memory_gives_smaller_passes_or_a_message(work):
+    with pytest.warns(UserWarning, match="Memory ran out"):
+        assert work(cramped(200)) == work(cramped(10**6))
+    with pytest.warns(UserWarning), pytest.raises(MemoryError, match="on a single passage"):
+        work(cramped(1))

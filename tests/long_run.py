@@ -16,7 +16,7 @@ from mrc_lab.training import fit
 
 ATTACK = lab.GradientAttack(tries=1, max_steps=3)
 SIZES = {"attacked": 7, "clean": 4, "validation_size": 3, "epochs": 2, "batch_size": 5, "keep_failed": True}
-OFTEN = [(fit, "SAVE_EVERY", 0), (campaign, "PASSES_IN_A_PART", {"cpu": 16})]
+OFTEN = [(fit, "SAVE_EVERY", 0), (campaign, "PASSES_IN_A_PART", {"cpu": 52})]
 MOMENTS = {
     "generation": (campaign, "attack"),
     "training": (fit, "backpropagate"),

@@ -34,7 +34,7 @@ import mrc_lab as lab
 from mrc_lab import course, demo
 
 demo.demo(lab.load_reader("reader"), attacked=4, tested=10)
-print(lab.__file__, course.recorded("attack-dev")["command"])
+print(lab.__file__, course.recorded("addany-dev")["command"])
 """
 
 

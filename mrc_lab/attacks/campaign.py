@@ -15,6 +15,7 @@ from . import attack
 from .base import Attack, AttackResult, Cost
 
 PASSES_IN_A_PART = {"cpu": 4000, "other": 100_000}  # at the very most; a few minutes' work
+OVERHEAD = 20  # any example's two verdicts, which read the whole passage, weigh as much as this many
 
 
 def attack_in_parts(
@@ -28,18 +29,24 @@ def attack_in_parts(
 ) -> list[AttackResult]:
     """Like `attack`. The parts never depend on the clock, because a batch decides how its sums round."""
     budget = PASSES_IN_A_PART["cpu" if reader.device.type == "cpu" else "other"]
-    size = max(budget // (2 + method.most_passes), 1) * processes.count()
+    size = checkpoint.remember(
+        "size", lambda: max(budget // (OVERHEAD + method.most_passes), 1) * processes.count()
+    )
+    bar = tqdm(None, method.name, len(examples), unit="question", disable=not (progress and examples))
+
+    def tick(step: Any) -> None:
+        bar.update(getattr(step, "edit", None) is not None)
 
     def work(part: Sequence[Example]) -> list[dict[str, Any]]:
-        return list(map(stored, attack(reader, part, method, seed=seed)))
+        return list(map(stored, attack(reader, part, method, seed=seed, callback=tick)))
 
     results: list[AttackResult] = []
-    with tqdm(None, method.name, len(examples), unit="question", disable=not (progress and examples)) as bar:
+    with bar:
         for first in range(0, len(examples), size):
             part = examples[first : first + size]
             rows = checkpoint.remember(f"from-{first}", partial(processes.shared_out, work, part))
             results += map(restored, rows, part)
-            bar.update(len(part))
+            bar.update(len(results) - bar.n)
     return results
 
 

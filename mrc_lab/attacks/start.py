@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count, groupby
 
 from ..examples import Example
-from ..language import WH_WORDS, WORD, answer_sentence, related_words
+from ..language import FUNCTION_WORDS, WH_WORDS, WORD, answer_sentence, related_words
 from .vocabulary import Lexicon, Token, gold_words, is_content, same_word, spelt
 
 # Changing one of these leaves a question much as it was.
@@ -19,8 +19,10 @@ LIGHT_WORDS = frozenset(
         such most more main very only ever still then them"""
     )
 )
-# A word's nearest neighbours mean the same, so a stand-in comes from these ranks. A number's never do.
-STAND_IN_RANKS = {"number": range(5, 40), "name": range(10, 50), "word": range(60, 300)}
+# The nearest neighbours of a word mean much the same, so this many are passed over.
+TOO_NEAR = {"number": 5, "name": 10, "word": 60}
+NEIGHBOURS = 300
+CHOICES = 30  # of stand-ins
 
 Word = list[Token]
 
@@ -39,27 +41,40 @@ def kind(word: str) -> str:
     return "number" if word[0].isdigit() else "word" if word.islower() else "name"
 
 
-def key_phrases(example: Example, words: list[str], asking: int, rng: random.Random) -> list[list[int]]:
-    """The question's names, numbers and other words, as indices: first those that it most depends on."""
+def key_phrases(
+    words: list[str], passage: str, asking: int, count: int, rng: random.Random
+) -> list[list[int]]:
+    """The names, numbers or other words that a question most depends on, as lists of indices."""
+
+    def is_capitalised(i: int) -> bool:
+        return 0 <= i < len(words) and i != asking and kind(words[i]) == "name"
 
     def is_name(i: int) -> bool:
-        only_opens = i == 0 and (words[0] not in example.context or words[0].lower() in example.context)
-        return kind(words[i]) == "name" and i != asking and not only_opens
+        if i == 0 and not is_capitalised(1):  # perhaps only because it opens the question
+            return is_capitalised(0) and words[0] in passage and words[0].lower() not in passage
+        return is_capitalised(i) or (
+            words[i] == "of" and i > 1 and is_capitalised(i - 1) and is_capitalised(i + 1)
+        )
 
     phrases: list[list[int]] = []
-    for whole_name, run in groupby(range(len(words)), is_name):
+    for is_one_name, run in groupby(range(len(words)), is_name):
         indices = list(run)
-        phrases += [indices] if whole_name else [[i] for i in indices]
+        phrases += [indices] if is_one_name else [[i] for i in indices]
+    phrases = [p for p in phrases if any(words[i].lower() not in FUNCTION_WORDS for i in p)]
     rng.shuffle(phrases)
 
-    def rank(phrase: list[int]) -> tuple[bool, ...]:
-        word = words[phrase[-1]].lower()
-        names_the_answer = phrase[-1] == asking + 1 and words[asking].lower() in ("what", "which", "how")
-        is_plain = not (is_name(phrase[0]) or word[0].isdigit())
-        is_verb_like = word.endswith(("ed", "ing", "ly"))
-        return names_the_answer or word in LIGHT_WORDS, is_plain, is_verb_like
+    def is_plain(phrase: list[int]) -> bool:
+        return not is_name(phrase[0]) and kind(words[phrase[0]]) != "number"
 
-    return sorted(phrases, key=rank)
+    def rank(phrase: list[int]) -> tuple[bool, ...]:
+        text = " ".join(words[i] for i in phrase).lower()
+        names_the_answer = phrase == [asking + 1] and words[asking].lower() in ("what", "which", "how")
+        is_weak = names_the_answer or text in LIGHT_WORDS or len(text) == 1
+        return is_weak, is_plain(phrase), is_plain(phrase) and text.endswith(("ed", "ing", "ly"))
+
+    phrases.sort(key=rank)
+    # With one ordinary word changed, a long question still reads as itself.
+    return phrases[: count + (count > 0 and len(phrases) > 3 and is_plain(phrases[0]))]
 
 
 class Alteration:
@@ -70,14 +85,13 @@ class Alteration:
         self.words = lexicon.words(example.question)[: lexicon.reader.max_question_tokens]
         written = list(map(spelt, self.words))
         self.asking = next((i for i, word in enumerate(written) if word.lower() in WH_WORDS), len(written))
-        phrases = key_phrases(example, written, self.asking, rng)
-        keys = [p for p in phrases if any(is_content(self.words[i]) and written[i][1:] for i in p)][:withhold]
+        keys = key_phrases(written, example.context, self.asking, withhold, rng)
         self.withheld = [written[i] for phrase in keys for i in phrase if is_content(self.words[i])]
         self.barred, self.written = [*gold_words(example), *self.withheld], written
 
         answer = [word for word in lexicon.words(example.answers[0].text) if is_content(word)][:4]
-        heads = [min((self.words[i] for i in phrase), key=len) for phrase in keys]
-        near = lexicon.neighbours([word[0] for word in heads + answer], STAND_IN_RANKS["word"].stop)
+        heads = [min((w for i in phrase if is_content(w := self.words[i])), key=len) for phrase in keys]
+        near = lexicon.neighbours([word[0] for word in heads + answer], NEIGHBOURS)
 
         self.too_near: set[str] = set()
         self.parts = {i: word for i, word in enumerate(self.words) if i != self.asking and self.allows(word)}
@@ -111,14 +125,20 @@ class Alteration:
         return [token for token in new if kind(token.spelling.strip()) == kind(word)] or new
 
     def _stand_ins(self, word: str, near: list[Token]) -> list[Token]:
-        ranks, related = STAND_IN_RANKS[kind(word)], related_words(word)
-        alike = [token.spelling.strip() for token in near[: ranks.start]]
+        skipped, related = TOO_NEAR[kind(word)], related_words(word)
+        alike = [token.spelling.strip() for token in near[:skipped]]
         alike += related["synonym"] + related["hypernym"] + related["hyponym"]
         self.too_near |= {other.lower() for other in alike if other not in related["antonym"]}
-        opposite = self._like(word, list(self.lexicon.known(related["antonym"][:1])))
+        if kind(word) == "word" and (
+            opposite := self._like(word, list(self.lexicon.known(related["antonym"][:1])))
+        ):
+            return opposite
         # "French" is far enough from "France" by its vector, and not by its meaning.
-        others = [t for t in near[ranks.start : ranks.stop] if t.spelling[1:3].lower() != word[:2].lower()]
-        return opposite or self._like(word, self.rng.sample(others, min(20, len(others))))
+        others = [token for token in near[skipped:] if token.spelling[1:3].lower() != word[:2].lower()]
+        others = self._like(word, others)
+        return (
+            self.rng.sample(others, min(CHOICES, len(others))) if kind(word) == "word" else others[:CHOICES]
+        )
 
     def drafts(self, length: int) -> Iterator[Draft]:
         """Texts of at most `length` tokens, without end. Each has new words and the next layout."""

@@ -44,21 +44,20 @@ def run_experiment(
     for part in only or parts:
         path, unfinished = Path(out, f"{name}-{part}.json"), Path(out, f"{name}-{part}.unfinished")
         inputs = {"experiment": name, "part": part, "scale": setup.scale, "seed": setup.seed}
-        if overwrite or not path.exists():
-            storage.require_free(path, overwrite=overwrite)
-            is_resumed = unfinished.exists() and not overwrite
-            if overwrite and unfinished.exists():
-                storage.discard(unfinished)
-            Checkpoint.open(unfinished, inputs | {"precision": setup.precision}, overwrite=False)
-            own = replace(setup, unfinished=unfinished, sources={})
+        is_resumed = unfinished.exists()
+        if overwrite or is_resumed or not path.exists():
+            storage.require_free(path, overwrite=True)
+            checkpoint = Checkpoint.open(
+                unfinished, inputs | {"precision": setup.precision}, overwrite=overwrite
+            )
+            own = replace(setup, unfinished=unfinished, overwrite=overwrite, sources={})
             with measured() as cost:  # of this start alone
                 result = parts[part](own)
             record = inputs | cost | {"resumed": is_resumed, "sources": own.sources} | result
-            storage.write_record(path, "result", record, overwrite=overwrite)
+            storage.write_record(path, "result", record, overwrite=True)
+            checkpoint.remove()
         else:
             require_same(path, inputs, setup)
-        if unfinished.exists():
-            storage.discard(unfinished)
         summaries[part] = storage.read_record(path, "result")["summary"]
     return summaries
 

@@ -27,6 +27,7 @@ class Setup:
     keep: storage.PathLike | None = None  # a folder for trained readers and attacked examples
     progress: bool = False
     unfinished: Path | None = None
+    overwrite: bool = False  # unfinished work that came from other inputs
     sources: dict[str, str] = field(default_factory=dict, compare=False)  # a fingerprint for each set used
 
     def examples(self, name: str) -> list[Example]:
@@ -41,7 +42,7 @@ class Setup:
         if self.unfinished is None:
             return NO_CHECKPOINT
         identity = records.identity(records.provenance(reader, examples, seed=self.seed)) | more
-        return Checkpoint.open(self.unfinished / name, identity, overwrite=False)
+        return Checkpoint.open(self.unfinished / name, identity, overwrite=self.overwrite)
 
     def train(
         self,

@@ -80,12 +80,12 @@ class FrozenEncoder(nn.Module):
         first = padded(starts, batch.device)[0][..., None]  # (windows, words, 1): each word's first piece
         inputs = embed(ids)
         if soft is not None:  # a slot is one piece, so a candidate of several enters as their mean
-            candidates = [
-                torch.stack([embed.weight[word].mean(0) for word in self.pieces(candidate_words(window))])
-                for window in batch.windows
-            ]
+            offered = [self.pieces(candidate_words(window)) for window in batch.windows]
+            piece_ids, is_piece = padded(list(chain(*offered)), batch.device)
+            means = (embed(piece_ids) * is_piece[..., None]).sum(1) / is_piece.sum(1, keepdim=True)
+            candidates = nn.utils.rnn.pad_sequence(means.split(list(map(len, offered))), batch_first=True)
             words_in = inputs.take_along_dim(first, 1)
-            mixed = batch.fill_slots(words_in, nn.utils.rnn.pad_sequence(candidates, batch_first=True), soft)
+            mixed = batch.fill_slots(words_in, candidates, soft)
             inputs = inputs.scatter_add(1, first.expand_as(mixed), mixed - words_in)
         output = self.model(inputs_embeds=inputs, attention_mask=mask.long(), output_hidden_states=True)
         layers = zip(self.scale * self.layer_weights.softmax(0), output.hidden_states, strict=True)

@@ -1,16 +1,20 @@
 """The manual's examples run, its links lead somewhere, and its figures are the recorded ones."""
 
+import json
 import re
 import shlex
 from pathlib import Path
 from statistics import fmean
 
+import pandas as pd
 import pytest
 import tiny
 
 import mrc_lab as lab
 from mrc_lab import course
 from mrc_lab.__main__ import build_parser, main
+from mrc_lab.experiments.benchmark import BENCHMARK
+from mrc_lab.metrics import rate_interval
 from mrc_lab.readers import DEFAULT_READER
 
 ROOT = Path(__file__).parent.parent
@@ -18,6 +22,7 @@ PAGES = {
     path: path.read_text(encoding="utf-8") for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("d*/*.md")])
 }
 RESULTS = PAGES[ROOT / "docs" / "results.md"]
+PERFORMANCE = " ".join(PAGES[ROOT / "docs" / "performance.md"].split())
 
 
 def commands(text):
@@ -81,3 +86,43 @@ def test_the_hardening_figures_are_the_recorded_ones():
     }
     assert all(change in RESULTS for change in changes.values())
     assert changes["DEV"] in PAGES[ROOT / "README.md"] and changes["AS worst"] in PAGES[ROOT / "README.md"]
+
+
+def benchmark(name):
+    run = course.recorded(f"benchmark-{name}")
+    return run["summary"], pd.DataFrame(run["questions"].values()).query("status != 'already_wrong'")
+
+
+def fooled(rows):
+    count = (rows.status == "fooled").sum()
+    return "{} of {}, {:.1f}% ({:.1f} to {:.1f})".format(
+        count, len(rows), 100 * count / len(rows), *rate_interval(count, len(rows))
+    )
+
+
+@pytest.mark.parametrize("name", BENCHMARK)
+def test_the_benchmarks_figures_follow_from_its_questions(name):
+    (summary, rows), run = benchmark(name), course.recorded(f"benchmark-{name}")
+    assert run["attack"] == json.loads(json.dumps(BENCHMARK[name].method.settings()))  # today's settings
+    assert fooled(rows) in PERFORMANCE
+    if name not in ("diverse", "roberta"):  # those two were not timed alone
+        speed = (rows.status == "fooled").sum() / summary["seconds"]
+        passes = f"{rows.forward.sum():,} | {rows.backward.sum():,}"
+        assert (
+            f"| {summary['seconds']:,.0f} | {speed:.3g} | {passes} | {summary['peak_gb']:.1f} |"
+            in PERFORMANCE
+        )
+
+
+def test_the_benchmarks_comparisons_are_the_recorded_ones():
+    (tuned, rows), readme = benchmark("tuned"), " ".join(PAGES[ROOT / "README.md"].split())
+    assert fooled(rows) in readme
+    for name in ("paper", "addany", "gcg"):
+        assert f"{tuned['fooled_a_second'] / benchmark(name)[0]['fooled_a_second']:.1f} times" in PERFORMANCE
+    _, rows = benchmark("diverse")
+    assert all(fooled(part) in PERFORMANCE for _, part in rows.groupby(["lambda_q", "lambda_a"]))
+    for weight, similarity in (("lambda_q", "question_similarity"), ("lambda_a", "answer_similarity")):
+        means = rows.groupby(weight)[similarity].mean()
+        assert f"{(means[-10] - means[10]) / rows[similarity].std():.2f} " in PERFORMANCE
+    labels = json.loads((ROOT / "data" / "results" / "tuned-labels.json").read_text())["texts"]
+    assert f"{sum(row['answers_or_contradicts'] for row in labels)} of {len(labels)} " in PERFORMANCE

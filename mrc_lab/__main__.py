@@ -110,6 +110,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("name", choices=EXPERIMENTS)
     add("--only", nargs="+", default=[], metavar="PART", help="run just these parts")
     add("--out", default="runs/results", help="a folder for the result files (default: %(default)s)")
+    add(
+        "--model",
+        help="the reader of Liu et al.'s experiments (default: DistilBERT; bert-base at paper scale)",
+    )
     add("--keep", metavar="FOLDER", help="save the trained readers, or attacked examples, there")
 
     add = command("prepare", commands.run_prepare)

@@ -18,7 +18,7 @@ from .preparation import prepare
 from .readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
 from .reporting import Report, default_sets, report
 from .settings import Settings, changed
-from .training.adversarial import ONE_TRY, Recipe, harden
+from .training.adversarial import TEACHING, Recipe, harden
 from .training.fit import Schedule
 from .training.run import Run, train
 
@@ -92,7 +92,7 @@ def run_train(args: Namespace) -> Outcome:
 
 def run_harden(args: Namespace) -> Outcome:
     """Retrain a reader on texts that fool it (Liu et al., Algorithm 1)."""
-    method = chosen_attack(args, args.attack_set, GradientAttack.paper() if args.paper else ONE_TRY)
+    method = chosen_attack(args, args.attack_set, GradientAttack.paper() if args.paper else TEACHING)
     recipe = chosen_schedule(args, Recipe.paper() if args.paper else Recipe())
     reader, examples, origin = load(args)
     run = harden(reader, examples, attack=method, recipe=recipe, **training_options(args))
@@ -144,7 +144,7 @@ def run_report(args: Namespace) -> Outcome:
 
 def run_experiment(args: Namespace) -> Outcome:
     """Repeat a recorded run. Started again, it goes on where it was stopped."""
-    setup = replace(chosen_setup(args), keep=args.keep)
+    setup = replace(chosen_setup(args), keep=args.keep, model=args.model)
     parts = experiments.run_experiment(args.name, setup, args.out, only=args.only, overwrite=args.overwrite)
     return Outcome("\n".join(f"{part}: {json.dumps(row)}" for part, row in parts.items()), parts, {})
 

@@ -4,7 +4,7 @@ from .data import load_examples, split_examples
 from .metrics import f1
 from .readers import Reader, load_reader
 from .reporting import report
-from .training.adversarial import ONE_TRY, Recipe, harden
+from .training.adversarial import TEACHING, Recipe, harden
 
 
 def demo(reader: Reader, *, attacked: int = 24, tested: int = 40) -> None:
@@ -26,7 +26,7 @@ def demo(reader: Reader, *, attacked: int = 24, tested: int = 40) -> None:
 
     print(f"\n3. Testing on {len(test)} questions about passages that retraining never saw.")
     readers = {"before": reader, "after": run.reader}
-    table = report(readers, test, sets=["copy", ONE_TRY], source=reader, cache=False, progress=True)
+    table = report(readers, test, sets=["copy", TEACHING], source=reader, cache=False, progress=True)
     print(f"\n{table}\n")
     print(
         "A sample this small shows the mechanism and proves nothing, and texts searched against the\n"

@@ -53,7 +53,7 @@ def killed(out, moment, calls):
 def launched(out):
     rank, attacked, taught = processes.rank(), [], []
     watch("generation", lambda _, part, __: attacked.extend(example.id for example in part))
-    watch("training", lambda _, batch, __: taught.append(len(processes.share(batch))))
+    watch("training", lambda _, batch, *__: taught.append(len(processes.share(batch))))
     reader = tiny.student().double()
     reader.dropout.p = 0
     reader.mix.weight.data += rank  # the main process's weights must win

@@ -17,6 +17,7 @@ from mrc_lab.attacks.perturbation import Perturbation
 from mrc_lab.attacks.start import Alteration
 from mrc_lab.attacks.swaps import SwapSearch
 from mrc_lab.attacks.vocabulary import Lexicon
+from mrc_lab.data import sample_split
 from mrc_lab.meter import time_inside
 from mrc_lab.metrics import contains_answer
 from mrc_lab.readers import DEFAULT_READER
@@ -80,7 +81,8 @@ def test_the_mirror_step_on_worked_numbers():
 
 def test_tries_cost_no_backward_pass_and_descent_starts_from_the_best():
     attack = Attack(tries=4, restart_every=2, max_steps=9)
-    (result,) = lab.attack(FavouriteWordReader(STUBBORN), [marked("It was [Ida].")], attack, trace=True)
+    example = marked("It was [Ida].", "Who is it?")
+    (result,) = lab.attack(FavouriteWordReader(STUBBORN), [example], attack, trace=True)
     assert [step.is_text for step in result.trace] == [True] * 4 + [False] * 2 + [True] * 3
     assert (result.status, result.cost.backward, result.cost.forward) == ("resisted", 2, 9 + 1)
     best = min(result.trace[:4], key=lambda step: step.losses["total"])
@@ -158,7 +160,8 @@ def test_time_inside_the_model_counts_both_directions_and_nothing_else(monkeypat
 
 
 def test_the_benchmark_records_what_the_attack_did(tmp_path, monkeypatch, capsys):
-    reader = lab.train(tiny.bert(), SAMPLE, validation=[], epochs=3, learning_rate=3e-3).reader
+    known = sample_split()[1][:10]
+    reader = lab.train(tiny.bert(), known, validation=[], epochs=40, learning_rate=3e-3).reader
     reader.save(tmp_path / "data" / "models" / DEFAULT_READER)
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "data"))
     line = "experiment benchmark --scale sample --only diverse --json --quiet"

@@ -14,6 +14,9 @@ from ..readers.hardware import choose_device, choose_precision
 from .ablation import TAUGHT, ablate
 from .benchmark import BENCHMARK, TUNING, run_entry
 from .classic import LAPTOP_BUDGETS, compare_reader, retriever_recall, trained_reader, training_speed
+from .lessons import TERMS
+from .retraining import TABLE_2, figure_3, table_2, table_4
+from .sets import SEARCHES, search_texts
 from .setup import SCALES, Setup
 
 __all__ = ["EXPERIMENTS", "SCALES", "Setup", "run_experiment", "trained_reader"]
@@ -21,6 +24,10 @@ __all__ = ["EXPERIMENTS", "SCALES", "Setup", "run_experiment", "trained_reader"]
 EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "benchmark": {name: partial(run_entry, entry, name) for name, entry in BENCHMARK.items()},
     "tuning": {name: partial(run_entry, entry, name) for name, entry in TUNING.items()},
+    "searched": {method.name: partial(search_texts, label) for label, method in SEARCHES.items()},
+    "table2": {name: partial(table_2, entry, name) for name, entry in TABLE_2.items()},
+    "figure3": {"tuned": partial(figure_3, "tuned")},
+    "table4": {name: partial(table_4, name) for name in TERMS},
     "readers": {name: partial(compare_reader, name) for name in LAPTOP_BUDGETS},
     "ablation": {
         f"{preset}{'-taught' * taught}-{repeat}": partial(ablate, preset, repeat, taught=taught)
@@ -31,6 +38,7 @@ EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "retriever": {"dev": retriever_recall},
     "training-speed": {"drqa": training_speed},
 }
+TAKE_A_MODEL = ("table2", "figure3", "table4")
 
 
 def run_experiment(
@@ -40,33 +48,41 @@ def run_experiment(
     parts = EXPERIMENTS[name]
     if unknown := [part for part in only if part not in parts]:
         raise ValueError(f"{name} has no part {unknown[0]!r}. It has: {', '.join(parts)}.")
-    summaries = {}
-    for part in only or parts:
-        path, unfinished = Path(out, f"{name}-{part}.json"), Path(out, f"{name}-{part}.unfinished")
-        inputs = {"experiment": name, "part": part, "scale": setup.scale, "seed": setup.seed}
-        is_resumed = unfinished.exists()
-        if overwrite or is_resumed or not path.exists():
-            storage.require_free(path, overwrite=True)
-            checkpoint = Checkpoint.open(
-                unfinished, inputs | {"precision": setup.precision}, overwrite=overwrite
-            )
-            own = replace(setup, unfinished=unfinished, overwrite=overwrite, sources={})
-            with measured() as cost:  # of this start alone
-                result = parts[part](own)
-            record = inputs | cost | {"resumed": is_resumed, "sources": own.sources} | result
-            storage.write_record(path, "result", record, overwrite=True)
-            checkpoint.remove()
-        else:
-            require_same(path, inputs, setup)
-        summaries[part] = storage.read_record(path, "result")["summary"]
-    return summaries
+    if setup.model and name not in TAKE_A_MODEL:
+        raise ValueError(f"{name} has its own readers. --model is for {', '.join(TAKE_A_MODEL)}.")
+    return {
+        part: run_part(name, part, replace(setup, overwrite=overwrite), out)["summary"]
+        for part in only or parts
+    }
 
 
-def require_same(path: Path, inputs: dict[str, Any], setup: Setup) -> None:
-    """A finished part counts only if it came from these settings and this data."""
+def run_part(
+    name: str, part: str, setup: Setup, out: storage.PathLike, *, in_passing: bool = False
+) -> dict[str, Any]:
+    """One part's result. If it is only needed `in_passing`, it may have been made in another precision."""
+    path, unfinished = Path(out, f"{name}-{part}.json"), Path(out, f"{name}-{part}.unfinished")
+    inputs = {"experiment": name, "part": part, "scale": setup.scale, "seed": setup.seed}
+    inputs |= {"chosen_model": setup.model} if name in TAKE_A_MODEL else {}
+    is_resumed = unfinished.exists()
+    if setup.overwrite or is_resumed or not path.exists():
+        storage.require_free(path, overwrite=True)
+        identity = inputs | {"precision": setup.precision}
+        checkpoint = Checkpoint.open(unfinished, identity, overwrite=setup.overwrite)
+        own = replace(setup, unfinished=unfinished, sources={})
+        with measured() as cost:  # of this start alone
+            result = EXPERIMENTS[name][part](own)
+        record = inputs | cost | {"resumed": is_resumed, "sources": own.sources} | result
+        storage.write_record(path, "result", record, overwrite=True)
+        checkpoint.remove()
     saved = storage.read_record(path, "result")
-    if "precision" in saved:
-        inputs = inputs | {"precision": choose_precision(setup.precision, choose_device(setup.device))}
+    if "precision" in saved and not in_passing:
+        inputs["precision"] = choose_precision(setup.precision, choose_device(setup.device))
+    require_same(path, saved, inputs, setup)
+    return saved
+
+
+def require_same(path: Path, saved: dict[str, Any], inputs: dict[str, Any], setup: Setup) -> None:
+    """A finished part counts only if it came from these settings and this data."""
     for key, value in inputs.items():
         if saved.get(key) != value:
             raise ValueError(f"{path} has {key} {saved.get(key)!r}, not {value!r}. Choose another --out.")

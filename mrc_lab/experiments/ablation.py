@@ -3,24 +3,16 @@
 from typing import Any
 
 from .. import records
-from ..attacks.rules import AddSentGenerated, AddSentMod
+from ..attacks.rules import AddSentMod
 from ..data import split_examples, subsample
-from ..examples import Example
 from ..metrics import score
 from ..readers import new_reader
 from ..training.fit import Schedule
+from .sets import addsent_rows, written
 from .setup import Setup
 
 TAUGHT = ("drqa", "drqa-synonym-ner")  # their original reader, and their modified one
 BUDGETS = {"sample": ("small", 60), "laptop": ("small", 10_000), "paper": ("published", None)}
-
-
-def addsent_rows(setup: Setup) -> list[Example]:
-    """AddSent's clean and attacked rows. At sample scale, generated sentences stand in for its own."""
-    if setup.scale != "sample":
-        return setup.examples("addsent")
-    clean = setup.examples("squad-dev")
-    return clean + [row for row in AddSentGenerated().write(clean, seed=setup.seed) if row]
 
 
 def ablate(preset: str, repeat: int, setup: Setup, *, taught: bool) -> dict[str, Any]:
@@ -39,7 +31,7 @@ def ablate(preset: str, repeat: int, setup: Setup, *, taught: bool) -> dict[str,
     list(setup.train(reader, examples, [], Schedule(**settings), seed))
 
     clean = [row for row in rows if not row.is_attacked]
-    in_front = [row for row in AddSentMod().write(clean, seed=setup.seed) if row]
+    in_front = written(AddSentMod(), clean, setup.seed)
     answers = setup.answers("test", reader, rows + in_front)
     scores = {
         "DEV": score(clean, answers),

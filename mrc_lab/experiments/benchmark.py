@@ -76,6 +76,8 @@ def run_entry(entry: Entry, name: str, setup: Setup) -> dict[str, Any]:
     count = max(round(entry.questions * QUESTIONS_AT_SCALE[setup.scale]), 1)
     choice = Setup(seed=setup.seed, device=setup.device)
     questions = correct_questions(entry.model, tuple(setup.examples(entry.data)), count, choice)
+    if not questions:
+        raise ValueError(f"{entry.model} answers no question correctly, so there is nothing to attack.")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(timed, entry, name, questions, setup, torch.get_num_threads()).result()
 

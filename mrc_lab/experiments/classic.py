@@ -8,7 +8,7 @@ from .. import records, storage
 from ..data import subsample
 from ..meter import measured
 from ..metrics import rate_interval, score
-from ..readers import new_reader
+from ..readers import ENCODERS, UNTRAINED, Reader, load_reader, new_reader
 from ..readers.retriever import Retriever
 from ..training.fit import Schedule
 from ..training.run import Run, train, with_validation
@@ -16,10 +16,12 @@ from .setup import Setup
 
 CHECKS = 8  # points on a learning curve
 PAPER_EPOCHS = 12
+REUSED = ("drqa-small", "bidaf", "qanet")  # in Liu et al.'s Table 2
 
 # Each reader's size and training questions. The small ones get roughly 20 minutes each, by the CPU.
 LAPTOP_BUDGETS: dict[str, tuple[str, int | None]] = {
     "drqa": ("published", None),
+    "drqa-small": ("small", 50_000),
     "bidaf": ("small", 50_000),
     "documentqa": ("small", 50_000),
     "documentqa-contextual": ("small", 12_000),
@@ -38,7 +40,8 @@ def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
     }[setup.scale]
     kept, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
     examples = subsample(kept, limit, seed=setup.seed)
-    reader = new_reader(name, size=size, seed=setup.seed, device=setup.device, precision=setup.precision)
+    preset = name.removesuffix("-small")
+    reader = new_reader(preset, size=size, seed=setup.seed, device=setup.device, precision=setup.precision)
     reader.prepare([*examples, *held_out], progress=setup.progress)
     batch_size = 8 if setup.scale == "sample" else reader.batch_size  # so few questions need more steps
     settings: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "patience": CHECKS}
@@ -60,11 +63,35 @@ def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
     }
 
 
+def shelf(name: str, setup: Setup) -> Path:
+    """Where a reader that was trained for one part waits for the others."""
+    assert setup.unfinished is not None
+    data = storage.fingerprint([setup.scale, setup.seed, setup.examples("squad-train")])
+    return setup.unfinished.parent / "readers" / f"{name}-{data}"
+
+
+def base_reader(name: str, setup: Setup) -> Reader:
+    """A checkpoint by its name, or a classic reader or plain encoder that is first trained on SQuAD."""
+    hardware: dict[str, Any] = {"device": setup.device, "precision": setup.precision}
+    if name not in (*UNTRAINED, *LAPTOP_BUDGETS):
+        return load_reader(name, **hardware)
+    if not (folder := shelf(name, setup)).exists():
+        if name in ENCODERS:
+            reader = new_reader(name, seed=setup.seed, **hardware)
+            kept, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
+            list(setup.train(reader, kept, held_out, Schedule(epochs=2, batch_size=12), setup.seed))
+        else:
+            reader = trained_reader(name, setup)[0].reader
+        reader.save(folder)
+    return load_reader(folder, **hardware)
+
+
 def compare_reader(name: str, setup: Setup) -> dict[str, Any]:
     """Yerukola and Kamath's comparison: one reader's learning curve, and its scores on dev and AddSent."""
     run, record = trained_reader(name, setup)
-    if setup.keep:
-        run.reader.save(Path(setup.keep, name), overwrite=True)
+    setup.save(run.reader, name)
+    if name in REUSED:
+        run.reader.save(shelf(name, setup), overwrite=True)
     dev = setup.examples("squad-dev")
     scores = {"DEV": score(dev, setup.answers("dev", run.reader, dev))}
     if setup.scale != "sample":

@@ -1,9 +1,10 @@
 """The scale, seed and hardware of an experiment, and the steps that its parts can resume."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from .. import records, storage
 from ..checkpoint import NO_CHECKPOINT, Checkpoint
@@ -13,7 +14,7 @@ from ..readers import Reader
 from ..training.fit import Row, Schedule, fit
 
 SCALES = ("sample", "laptop", "paper")
-READ_AT_ONCE = 2000
+READ_AT_ONCE = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +25,10 @@ class Setup:
     seed: int = 0
     device: str | None = None
     precision: str = "float32"
+    model: str | None = None  # the reader of Liu et al.'s experiments; None takes the scale's
     keep: storage.PathLike | None = None  # a folder for trained readers and attacked examples
     progress: bool = False
-    unfinished: Path | None = None
+    unfinished: Path | None = None  # beside the results
     overwrite: bool = False  # unfinished work that came from other inputs
     sources: dict[str, str] = field(default_factory=dict, compare=False)  # a fingerprint for each set used
 
@@ -35,6 +37,17 @@ class Setup:
         examples = sample_split()[name != "squad-train"] if self.scale == "sample" else load_examples(name)
         self.sources[name] = storage.fingerprint(examples)
         return examples
+
+    def needs(self, name: str, part: str) -> dict[str, Any]:
+        """The result of another part, which is run first if it is not beside this one."""
+        from . import run_part
+
+        assert self.unfinished is not None
+        return run_part(name, part, replace(self, overwrite=False), self.unfinished.parent, in_passing=True)
+
+    def save(self, reader: Reader, name: str) -> None:
+        if self.keep:
+            reader.save(Path(self.keep, name), overwrite=True)
 
     def checkpoint(
         self, name: str, reader: Reader, examples: Sequence[Example], **more: object

@@ -48,3 +48,14 @@ def arithmetic(device: torch.device, precision: str) -> Iterator[None]:
 def frozen_weights(device: torch.device) -> AbstractContextManager:
     """Autocast keeps its bfloat16 copies of the weights until its outermost block ends, even an idle one."""
     return torch.autocast(device.type, enabled=torch.is_autocast_enabled(device.type))
+
+
+@contextmanager
+def without_onednn() -> Iterator[None]:
+    """oneDNN keeps a kernel for each shape that it meets. They pin freed memory, so a long run grows."""
+    before = torch.backends.mkldnn.enabled
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = before

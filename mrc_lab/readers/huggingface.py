@@ -1,8 +1,8 @@
 """Any extractive Hugging Face model with a fast tokenizer, as a Reader."""
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -10,8 +10,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from .base import EmbeddingTable, Reader
+from .base import EmbeddingTable, Reader, Result
 from .batch import Batch, Tokens, Window, padded
+from .hardware import without_onednn
 
 QUESTION, PASSAGE = 0, 1  # a tokenizer's sequence ids
 
@@ -63,6 +64,11 @@ class HuggingFaceReader(Reader):
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one silently
             raise ValueError(f"{name!r} has no tokenizer: save one there with `tokenizer.save_pretrained`.")
         return cls(model, tokenizer)
+
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        # In float32, a transformer is as fast without it.
+        with without_onednn() if self.precision == "float32" else nullcontext():
+            return super().within_memory(work)
 
     def tokenize(self, text: str) -> Tokens:
         tokens = self.tokenizer(

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 
@@ -22,7 +22,7 @@ from .fit import Row, Schedule, fit, validate
 from .run import Run, open_run, with_validation, working_copy, write_run
 
 # Retraining needs many texts, not one for every question, so a question gets one start and no more.
-ONE_TRY = GradientAttack(max_steps=12)
+TEACHING = GradientAttack(max_steps=12)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,11 +66,17 @@ class HardeningRun(Run):
     adversarial: list[Example]
 
 
+class Round(NamedTuple):
+    row: Row  # of the history
+    results: list[AttackResult]
+    is_new: bool  # False while a resumed run goes over what it had done
+
+
 def harden(
     reader: Reader,
     examples: Sequence[Example],
     *,
-    attack: Method | None = ONE_TRY,
+    attack: Method | None = TEACHING,
     recipe: Recipe | None = None,
     validation: Sequence[Example] | None = None,
     out: storage.PathLike | None = None,
@@ -96,7 +102,7 @@ def harden(
         checkpoint = open_run(out, record, held_out, overwrite=overwrite)
     progress = progress and processes.is_main()
     unsaved = False
-    for row, is_new in iterate(
+    for row, _, is_new in iterate(
         run, originals, held_out, method, recipe, checkpoint, seed=seed, progress=progress
     ):
         if callback:
@@ -121,8 +127,8 @@ def iterate(
     *,
     seed: int,
     progress: bool,
-) -> Iterator[tuple[Row, bool]]:
-    """Algorithm 1, in place. It yields each row of the history, and whether that was computed just now."""
+) -> Iterator[Round]:
+    """Algorithm 1, in place."""
     reader, rng = run.reader, random.Random(seed)
     if weights := checkpoint.training().get("weights"):
         reader.load_state_dict(weights)
@@ -150,17 +156,19 @@ def iterate(
         groups = {"clean_f1": held_out, "attacked_f1": held_out_attacked}
         return row | {name: validate(reader, group).f1 if group else None for name, group in groups.items()}
 
-    def finish(row: Row, data: Sequence[Example] = (), fit_seed: int = 0) -> tuple[Row, bool]:
+    def finish(
+        row: Row, results: list[AttackResult], data: Sequence[Example] = (), fit_seed: int = 0
+    ) -> Round:
         run.history.append(
             checkpoint.remember(f"row-{row['iteration']}", lambda: retrain(row, data, fit_seed))
         )
-        return run.history[-1], row["iteration"] in computed
+        return Round(run.history[-1], results, row["iteration"] in computed)
 
     def draw(count: int | float) -> list[Example]:
         count = count if isinstance(count, int) else math.ceil(count * len(originals))
         return rng.sample(originals, min(count, len(originals)))
 
-    yield finish({"iteration": 0})
+    yield finish({"iteration": 0}, [])
     added: list[Example] = []
     for iteration in range(1, recipe.iterations + 1):
         targets = draw(recipe.attacked)  # line 2
@@ -175,7 +183,7 @@ def iterate(
         # A question whose text is dropped goes in clean, so that every attack trains for as many steps.
         added += [taught.get(example.id, example) for example in targets]  # line 6
         row = {"iteration": iteration, **attack_summary(results), "kept": len(taught)}
-        yield finish(row, [*clean, *added], rng.getrandbits(32))  # line 7
+        yield finish(row, results, [*clean, *added], rng.getrandbits(32))  # line 7
         if None not in (recipe.epsilon, row["attack_loss"]) and row["attack_loss"] >= recipe.epsilon:
             break  # line 1
 
@@ -187,5 +195,6 @@ def attack_summary(results: Sequence[AttackResult]) -> Row:
         "attacked": len(results),
         "fooled": statuses.count("fooled"),
         "resisted": statuses.count("resisted"),
+        "passes": sum(result.cost.forward + result.cost.backward for result in results),
         "attack_loss": fmean(losses) if losses else None,
     }

@@ -22,6 +22,7 @@ from ..metrics import Score, score
 from ..readers import Reader
 from ..readers.batch import group_by_length
 from ..settings import check_settings
+from .distillation import Teacher
 
 WARMUP = 0.1
 MAX_GRADIENT_NORM = 1.0
@@ -63,6 +64,7 @@ def fit(
     seed: int,
     progress: bool,
     checkpoint: Checkpoint = NO_CHECKPOINT,
+    teacher: Teacher | None = None,
 ) -> Iterator[Row]:
     """Train `reader` in place, yield a row at each check, and leave it with its best weights."""
     peak, size = plan.learning_rate or reader.learning_rate, plan.batch_size or reader.batch_size
@@ -96,7 +98,7 @@ def fit(
             break
         if step <= done.step:
             continue
-        own = reader.within_memory(partial(backpropagate, reader, batch, dropout_seed))
+        own = reader.within_memory(partial(backpropagate, reader, batch, dropout_seed, teacher))
         if not math.isfinite(loss := processes.sum_gradients(reader, own).item()):
             raise ValueError("The loss is no longer finite. Lower learning_rate.")
         torch.nn.utils.clip_grad_norm_(reader.parameters(), MAX_GRADIENT_NORM)
@@ -117,7 +119,9 @@ def fit(
     save()
 
 
-def backpropagate(reader: Reader, batch: Sequence[Example], dropout_seed: int) -> Tensor:
+def backpropagate(
+    reader: Reader, batch: Sequence[Example], dropout_seed: int, teacher: Teacher | None
+) -> Tensor:
     """Set the gradients of this process's part of the batch, and give its part of the mean loss."""
     reader.zero_grad()
     encoded = [reader.encode(focus(example, WIDE_FOCUS)) for example in processes.share(batch)]
@@ -126,7 +130,8 @@ def backpropagate(reader: Reader, batch: Sequence[Example], dropout_seed: int) -
     with torch.random.fork_rng(gpus), torch.enable_grad():  # the caller's random numbers are left alone
         torch.manual_seed(dropout_seed)
         for group in group_by_length([len(e) for e in encoded], reader.batch_tokens):
-            loss = reader.loss([encoded[i] for i in group]).sum() / len(batch)
+            alike = [encoded[i] for i in group]
+            loss = (teacher.loss(reader, alike) if teacher else reader.loss(alike)).sum() / len(batch)
             loss.backward()
             total += loss.detach()
     return total

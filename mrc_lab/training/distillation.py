@@ -1,0 +1,51 @@
+"""Self-distillation: a reader learns to read an attacked passage as its old self read the clean one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from ..examples import Example
+from ..readers import Reader
+from ..readers.batch import Encoded
+from ..readers.spans import gold_loss
+
+
+def without_insertion(example: Example) -> tuple[Example, range]:
+    """The question with its clean passage, and the characters that were taken out."""
+    if example.insertion is None:
+        return example, range(0)
+    start, end, text = example.insertion.start, example.insertion.end, example.context
+    if text[end : end + 1].isspace():
+        end += 1
+    elif text[start - 1 : start].isspace():
+        start -= 1
+    return replace(example, context=text[:start] + text[end:], answers=(), insertion=None), range(start, end)
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """`share` of the loss is the cross-entropy to this reader's beliefs, and the rest the gold span's."""
+
+    reader: Reader
+    share: float
+
+    def beliefs(self, encoded: Sequence[Encoded]) -> Tensor:
+        """(2, examples, tokens): P(start) and P(end) in each clean passage, moved to the attacked one."""
+        cleaned = [without_insertion(source.example) for source in encoded]
+        self.reader.prepare([example for example, _ in cleaned])
+        clean = [self.reader.encode(example) for example, _ in cleaned]
+        with self.reader.evaluating(), torch.no_grad():
+            found = torch.stack(self.reader.log_probs(clean)).exp()
+        moved = found.new_zeros(2, len(encoded), max(len(source.passage.ids) for source in encoded))
+        for i, (source, own, (_, cut)) in enumerate(zip(encoded, clean, cleaned, strict=True)):
+            starts = [start + len(cut) * (start >= cut.start) for start, _ in own.passage.offsets]
+            places = torch.tensor([source.passage.covering(start, start + 1)[0] for start in starts])
+            moved[:, i].index_add_(1, places.to(found.device), found[:, i, : len(places)])
+        return moved
+
+    def loss(self, student: Reader, encoded: Sequence[Encoded]) -> Tensor:
+        spans = student.log_probs(encoded)
+        imitation = -(self.beliefs(encoded) * torch.stack(spans)).sum(-1).mean(0)
+        return self.share * imitation + (1 - self.share) * gold_loss(spans, encoded)

@@ -1,0 +1,116 @@
+"""Liu et al.'s experiments, at sample scale and with tiny readers."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import tiny
+from tiny import SAMPLE
+
+import mrc_lab as lab
+from mrc_lab.__main__ import main
+from mrc_lab.data import sample_split
+from mrc_lab.experiments import Setup, classic, retraining, run_experiment
+from mrc_lab.experiments.lessons import WithDiverse
+from mrc_lab.experiments.sets import FIVE, table_sets
+
+TRAIN, TEST = sample_split()
+
+
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory, spacy_model):
+    """A folder with the searched texts, and a setup whose reader knows some test questions."""
+    out = tmp_path_factory.mktemp("results")
+    reader = lab.train(tiny.student(), TEST[:10], validation=[], epochs=60, batch_size=10).reader
+    setup = Setup(scale="sample", keep=out / "kept")
+    reader.save(out / "student")
+    reader.save(classic.shelf("bidaf", replace(setup, unfinished=out / "any")))
+    run_experiment("searched", setup, out)
+    return out, replace(setup, model=str(out / "student"))
+
+
+def result(workshop, name, part):
+    out, setup = workshop
+    run_experiment(name, setup, out, only=[part])
+    return json.loads((out / f"{name}-{part}.json").read_text())
+
+
+def test_the_fixed_texts_come_back_as_they_were_searched(workshop):
+    out, setup = workshop
+    sets, reader = table_sets(replace(setup, unfinished=out / "any")), lab.load_reader(setup.model)
+    for label, part in {"AA": "addany", "AAE": "addanyextend"}.items():
+        found = json.loads((out / f"searched-{part}.json").read_text())["questions"]
+        fooled = {
+            p.example.question_id: lab.score([p.example], [p]).f1 == 0 for p in reader.predict(sets[label])
+        }
+        assert len(found) == 3 and fooled == {key: row["status"] == "fooled" for key, row in found.items()}
+
+
+def test_every_row_has_the_same_questions_and_steps(workshop):
+    rows = {
+        part: result(workshop, "table2", part)
+        for part in ("control", "copy", "addsentdiverse", "both", "paper")
+    }
+    rows["tuned"] = result(workshop, "table2", "tuned-0")
+    control = rows.pop("control")
+    for row in rows.values():
+        assert [r.get("steps") for r in row["history"]] == [r.get("steps") for r in control["history"]]
+        assert all(row["questions"][k].keys() == control["questions"][k].keys() for k in FIVE)
+        assert row["reader_fingerprint"] == control["reader_fingerprint"] and any(row["texts"])
+    assert not any(control["texts"])
+    assert len({row["trained_fingerprint"] for row in (control, *rows.values())}) == 6
+    spent = sum(row["passes"] for row in rows["tuned"]["history"][1:])
+    assert 0 <= 2 * 8 * rows["paper"]["attack"]["max_steps"] - spent < 2 * 8  # for 8 questions
+
+
+def test_a_row_scores_the_reader_that_it_trained(workshop):
+    row, reader = result(workshop, "table2", "tuned-1"), lab.load_reader(workshop[0] / "kept" / "tuned-1")
+    assert row["trained_fingerprint"] == reader.fingerprint() != row["reader_fingerprint"]
+    assert row["summary"]["DEV"]["f1"] == pytest.approx(lab.score(TEST, reader.predict(TEST)).f1)
+    assert {key for texts in row["texts"] for key in texts} <= {example.id for example in TRAIN}
+
+
+def test_a_result_holds_no_passage(workshop):
+    row = result(workshop, "table2", "untouched")
+    assert row["sample_texts"]["paper"]["text"] and len(row["fresh"]) == 2
+    assert len(row["test_texts"]["AAC"]) == row["summary"]["AAC"]["n"]
+    assert not any(example.context[:40] in json.dumps(row) for example in SAMPLE)
+
+
+def test_table_4_switches_one_term_off(workshop):
+    whole, without = (result(workshop, "table4", part)["attack"] for part in ("whole", "no-context-loss"))
+    assert {key for key in whole if whole[key] != without[key]} == {"lambda_c"} and without["lambda_c"] == 0
+
+
+def test_figure_3_scores_each_iterations_own_weights_after_a_restart(workshop, monkeypatch):
+    (out, setup), whole = workshop, result(workshop, "figure3", "tuned")
+    seen, score_sets = [], retraining.score_sets
+
+    def watched(reader, *rest):
+        seen.append(reader.fingerprint())
+        if len(seen) == 3:
+            raise KeyboardInterrupt
+        return score_sets(reader, *rest)
+
+    monkeypatch.setattr(retraining, "score_sets", watched)
+    with pytest.raises(KeyboardInterrupt):
+        run_experiment("figure3", setup, out, overwrite=True)
+    again = result(workshop, "figure3", "tuned")
+    assert again["resumed"] and seen[2] == seen[3] and len(set(seen)) == len(seen) - 1 == 4
+    assert all(again[key] == whole[key] for key in ("questions", "history", "trained_fingerprint"))
+
+
+def test_two_lessons_share_the_questions(trained):
+    texts = {e.id: e.insert("A rule made this.", attack="addsentdiverse") for e in SAMPLE[:40]}
+    both = lab.attack(trained, SAMPLE[:50], WithDiverse(texts, lab.GradientAttack(max_steps=1)))
+    by_rule = [r.example == texts.get(r.original.id) for r in both]
+    assert 12 < sum(by_rule) < 28 and all(r.text for r in both[40:])
+    alone = lab.attack(trained, SAMPLE[:50], WithDiverse(texts))
+    assert [r.example for r in alone] == [*texts.values(), *SAMPLE[40:50]]
+
+
+def test_another_model_is_refused_by_name(workshop, capsys):
+    result(workshop, "table2", "control")
+    line = ["experiment", "--scale", "sample", "--out", str(workshop[0]), "--model", "other"]
+    assert main([*line, "table2", "--only", "control"]) == 1 and "chosen_model" in capsys.readouterr().err
+    assert main([*line, "retriever"]) == 1 and "has its own readers" in capsys.readouterr().err

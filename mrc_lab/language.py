@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from .cache import Cached
@@ -50,6 +51,13 @@ def sentences_around(text: str, start: int, end: int) -> Span:
 def answer_sentence(example: Example) -> Span:
     """The sentence that holds the first gold answer."""
     return sentences_around(example.context, example.answers[0].start, example.answers[0].end)
+
+
+def question_overlap(example: Example) -> float:
+    """The pairs of adjacent words that the answer sentence shares with the question, per question word."""
+    sentence = example.context[slice(*answer_sentence(example))]
+    asked, said = (WORD.findall(text.lower()) for text in (example.question, sentence))
+    return len(set(pairwise(asked)) & set(pairwise(said))) / max(len(asked), 1)
 
 
 def boundaries(example: Example) -> list[int]:

@@ -14,7 +14,7 @@ from .readers import DEFAULT_READER, Reader, load_reader
 from .training.adversarial import Recipe, harden
 
 COURSE_READERS = ("hardened", "drqa", "bidaf", "documentqa", "qanet", "fusionnet")
-BRIEFLY = Recipe(iterations=1, attacked=48, clean=8, keep_failed=True, batch_size=4, learning_rate=5e-5)
+BRIEFLY = Recipe(iterations=1, attacked=48, clean=8, batch_size=4, learning_rate=5e-5)
 
 
 def reader_folder(folder: storage.PathLike, scale: str, name: str) -> Path:
@@ -29,7 +29,9 @@ def build_reader(name: str, setup: Setup) -> Reader:
     examples = setup.examples("squad-train")
     if setup.scale == "sample":
         short = [focus(example, 0) for example in examples]
-        return retrain(short, attack=GradientAttack(max_steps=1), recipe=BRIEFLY, validation=[]).reader
+        return retrain(
+            short, attack=GradientAttack.teaching(max_steps=1), recipe=BRIEFLY, validation=[]
+        ).reader
     return retrain(examples, recipe=Recipe.paper() if setup.scale == "paper" else Recipe()).reader
 
 

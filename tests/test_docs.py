@@ -13,6 +13,7 @@ import tiny
 import mrc_lab as lab
 from mrc_lab import course
 from mrc_lab.__main__ import build_parser, main
+from mrc_lab.attacks import resolve
 from mrc_lab.experiments.benchmark import BENCHMARK
 from mrc_lab.metrics import rate_interval
 from mrc_lab.readers import DEFAULT_READER
@@ -103,7 +104,7 @@ def fooled(rows):
 @pytest.mark.parametrize("name", BENCHMARK)
 def test_the_benchmarks_figures_follow_from_its_questions(name):
     (summary, rows), run = benchmark(name), course.recorded(f"benchmark-{name}")
-    assert run["attack"] == json.loads(json.dumps(BENCHMARK[name].method.settings()))  # today's settings
+    assert resolve(run["attack"]) == BENCHMARK[name].method  # today's settings
     assert fooled(rows) in PERFORMANCE
     if name not in ("diverse", "roberta"):  # those two were not timed alone
         speed = (rows.status == "fooled").sum() / summary["seconds"]

@@ -6,6 +6,7 @@ import torch
 from tiny import SAMPLE
 
 import mrc_lab as lab
+from mrc_lab.language import question_overlap
 from mrc_lab.training import adversarial
 
 QUICK = lab.GradientAttack(max_steps=4)
@@ -57,7 +58,7 @@ def test_harden_runs_on_every_reader_and_leaves_it_unchanged(reader):
 
 
 def test_hardening_teaches_the_reader_its_texts(trained):
-    run = lab.harden(trained, SAMPLE[:10], validation=[], iterations=1, epochs=30)
+    run = lab.harden(trained, SAMPLE[:10], validation=[], iterations=1, epochs=30, keep_failed=False)
     before, after = (lab.score(run.adversarial, r.predict(run.adversarial)).f1 for r in (trained, run.reader))
     assert len(run.adversarial) >= 5 and before == 0 and after > 80
 
@@ -95,6 +96,26 @@ def test_failed_texts_are_kept_only_on_request(trained):
         for keep in (False, True)
     ]
     assert len(runs[0].adversarial) < len(runs[1].adversarial) == 10
+
+
+def test_the_clean_examples_are_those_that_most_repeat_their_question(trained, fits):
+    questions = ["Who sold the red boat?", "Who was the seller?", "Who sold it?", "Who had the red one?"]
+    examples = [tiny.marked("It rained. [Ida] sold the red boat.", q, id=i) for i, q in enumerate(questions)]
+    assert [question_overlap(example) for example in examples] == [3 / 5, 0, 0, 1 / 5]
+    lab.harden(trained, examples, attack=None, validation=[], iterations=1, attacked=1, clean=2)
+    assert fits[0][0][:2] == [examples[0], examples[3]]
+
+
+def test_only_the_gold_share_of_the_loss_teaches_new_answers(trained):
+    unknown = SAMPLE[10:20]
+
+    def after(distill):
+        run = lab.harden(
+            trained, unknown, attack=None, validation=[], iterations=1, epochs=20, distill=distill
+        )
+        return lab.score(unknown, run.reader.predict(unknown)).f1
+
+    assert after(1.0) < 40 and after(0.0) > 80
 
 
 def test_the_papers_recipe_and_its_epsilon(trained):

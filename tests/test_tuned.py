@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 from dataclasses import replace
 from itertools import islice
@@ -49,7 +50,7 @@ def test_what_is_withheld_is_what_the_question_is_about(lexicon, question, withh
         assert alteration.withheld == withheld
         for draft in islice(alteration.drafts(10), 8):
             assert not set(withheld) & set(draft.text.split()) and not contains_answer(draft.text, example)
-            assert len(draft.stand_ins) == bool(withheld) and set(draft.stand_ins) <= set(draft.tokens)
+            assert len(draft.fixed) == bool(withheld) and set(draft.fixed) <= set(draft.tokens)
 
 
 def test_a_stand_in_means_something_else(lexicon):
@@ -69,6 +70,24 @@ def test_descent_never_moves_the_stand_in(trained):
         fixed = ~start.is_free[:, 0]
         choices = torch.stack([step.weights.argmax(-1) for step in attack.steps(trained, [example])])
         assert fixed.any() and (choices == choices[0])[:, fixed].all() and (choices != choices[0]).any()
+
+
+def test_a_teaching_text_is_a_sentence_to_the_last_step(distilbert):
+    attack = Attack.teaching(answer_starts=0, tries=1, max_steps=3, check_every=0, crop=False)
+    steps = list(attack.steps(distilbert, [marked("It was [Ida].", "How many people repaired the bridge?")]))
+    assert len({len(step.weights) for step in steps}) == 1 and len(steps[0].weights) < 12
+    assert all(step.text.endswith(".") and "bridge" not in step.text for step in steps)
+    assert steps[0].text[0].isupper()
+
+
+def test_an_echo_never_asserts_an_answer(distilbert):
+    example = marked("It rained. The boat, they say, was sold by [Ida Moss] in May.", "Who sold the boat?")
+    attack = Attack.teaching(
+        answer_starts=1, tries=1, max_steps=3, check_every=0, crop=False, learning_rate=9
+    )
+    texts = {step.text for seed in range(4) for step in attack.steps(distilbert, [example], seed=seed)}
+    assert all(re.fullmatch(r"The boat, they say, was sold by( not.+)? in May\.", text) for text in texts)
+    assert len(texts) > 2 and "The boat, they say, was sold by in May." in texts
 
 
 def test_the_mirror_step_on_worked_numbers():
@@ -128,7 +147,7 @@ def test_both_searches_begin_alike(trained):
     assert [[s.text for s in r.trace] for r in tuned] == [[s.text for s in r.trace] for r in swaps]
 
 
-@pytest.mark.parametrize("name", ["gradient", "gcg"])
+@pytest.mark.parametrize("name", ["gradient", "gradient-teaching", "gcg"])
 def test_odd_questions_are_attacked_all_the_same(reader, name):
     odd = ["Why?", "1999?", "Ida Moss", "谁?", "What is the " + "very long " * 12 + "name?"]
     examples = [replace(SAMPLE[0], id=i, question=question) for i, question in enumerate(odd)]

@@ -25,6 +25,7 @@ Method = Attack | str | Mapping[str, Any]
 ATTACKS: dict[str, Callable[[], Attack]] = {
     "gradient": GradientAttack,
     "gradient-paper": GradientAttack.paper,
+    "gradient-teaching": GradientAttack.teaching,
     "gcg": SwapSearch,
     **{kind.name: kind for kind in (AddAny, AddCommon, AddAnyExtend, RandomWords, CopyQuestion)},
     **{kind.name: kind for kind in (AddSentGenerated, AddSentMod, AddSentDiverse, AddAnsCtx, AddNegAns)},

@@ -67,6 +67,8 @@ class GradientAttack(Attack):
     vocabulary_size: int = 200
     withhold: int = 1  # key words or names of the question that the text must replace with others
     start: Literal["question", "random"] = "question"
+    answer_starts: float = 0.0  # this share of the examples start from the answer sentence instead
+    sentence: bool = False  # a text is no longer than its start, and has a capital and a full stop
     tries: int = 4  # texts made from the question that are read first; descent starts from the best
     target: Literal["any", "middle"] = "any"  # which spans of the text eq. 6 rewards
 
@@ -95,6 +97,12 @@ class GradientAttack(Attack):
             positive=("length", "vocabulary_size", "learning_rate", "max_steps", "restart_every"),
             non_negative=("withhold", "tries", "check_every"),
         )
+        if not 0 <= self.answer_starts <= 1:
+            raise ValueError(f"answer_starts is a share from 0 to 1, not {self.answer_starts}.")
+        if self.start == "random" and (self.sentence or self.answer_starts):
+            raise ValueError(
+                'sentence and answer_starts shape the first texts, so they need start="question".'
+            )
         if self.crop and not self.check_every:
             raise ValueError("A text made on the crop needs checks: set crop=False, or check_every above 0.")
 
@@ -116,6 +124,11 @@ class GradientAttack(Attack):
             threshold=1.5,
         )
         return replace(published, **changes)
+
+    @classmethod
+    def teaching(cls, **changes: Any) -> Self:
+        """For retraining, which needs many texts that look like sentences, and not a win every time."""
+        return replace(cls(length=32, sentence=True, answer_starts=0.27, max_steps=7), **changes)
 
     @property
     def most_passes(self) -> int:

@@ -17,6 +17,7 @@ from ..readers.batch import Candidates, Encoded, StartEnd
 from ..readers.spans import gold_masks, token_mask
 from . import losses, sampling
 from .base import Cost, choose_position
+from .sentences import as_sentence, echoes
 from .start import Alteration, Draft
 from .vocabulary import Lexicon, LocalVocabulary, Token
 
@@ -62,6 +63,7 @@ class Perturbation:
             self.rng.choice(setting) if isinstance(setting, Sequence) else setting
             for setting in (attack.lambda_q, attack.lambda_a)
         )
+        self.echoes = bool(attack.answer_starts) and self.rng.random() < attack.answer_starts
         self.already_read: set[str] = set()
         self.restart()
 
@@ -89,7 +91,10 @@ class Perturbation:
     def choose_drafts(self, count: int) -> list[Draft]:
         """A text can win before any descent, so the similarity terms get their say here too."""
         assert self.alteration is not None
-        drafts = self.alteration.drafts(self.attack.length)
+        length = self.attack.length
+        drafts = echoes(self.alteration, length) if self.echoes else self.alteration.drafts(length)
+        if self.attack.sentence:
+            drafts = (as_sentence(draft, self.lexicon, length) for draft in drafts)
         if not (self.lambda_q or self.lambda_a):
             return list(islice(drafts, count))
 
@@ -119,14 +124,16 @@ class Perturbation:
         )
         if not self.vocabulary:
             raise ValueError(f"The reader knows no word that could be used against {self.original.id!r}.")
+        # Spare slots would let an echo offer an answer, and put words after a sentence's end.
+        slots = len(tokens) if start and (attack.sentence or self.echoes) else attack.length
         generator = torch.Generator().manual_seed(self.rng.getrandbits(63))
-        alpha = torch.randn(attack.length, len(self.vocabulary), generator=generator).to(self.lexicon.vectors)
-        self.is_free = torch.ones(attack.length, 1, dtype=torch.bool)
+        alpha = torch.randn(slots, len(self.vocabulary), generator=generator).to(self.lexicon.vectors)
+        self.is_free = torch.ones(slots, 1, dtype=torch.bool)
         if start:
             self.position = start.position
-            self.is_free[: len(tokens), 0] = torch.tensor([t not in start.draft.stand_ins for t in tokens])
+            self.is_free[: len(tokens), 0] = torch.tensor([t not in start.draft.fixed for t in tokens])
             lead = torch.where(self.is_free, START_LOGIT, FIXED_LOGIT)
-            alpha = 0.1 * alpha + lead * pad(self.chosen(tokens), (0, 0, 0, attack.length - len(tokens)))
+            alpha = 0.1 * alpha + lead * pad(self.chosen(tokens), (0, 0, 0, slots - len(tokens)))
         self.alpha = alpha.requires_grad_()  # (slots, candidates)
         if attack.optimizer == "adam":
             self.adam = torch.optim.Adam([self.alpha], attack.learning_rate, (attack.beta1, attack.beta2))

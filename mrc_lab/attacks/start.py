@@ -30,7 +30,7 @@ Word = list[Token]
 @dataclass(frozen=True)
 class Draft:
     tokens: list[Token]
-    stand_ins: list[Token]  # the tokens that make it about something else
+    fixed: list[Token]  # descent leaves these alone: they keep the text from answering the question
 
     @property
     def text(self) -> str:
@@ -151,17 +151,17 @@ class Alteration:
         layouts = [(self.asking, False), (self.asking, True), (-1, False), (len(self.words), True)]
         for number in count():
             place, framed = layouts[number % len(layouts)]
-            answer = self._wrong_answer() or [self.lexicon.any_word(self.allows, self.rng)]
+            answer = self.wrong_answer()
             yield self._draft(before[-2:] + answer + after[:1] if framed else answer, place, length)
 
-    def _wrong_answer(self) -> list[Token]:
+    def wrong_answer(self) -> list[Token]:
         """Neighbours of up to two of the answer's words, at times with their endings: "Hindu" + "ism"."""
         rng, tokens = self.rng, []
         for i in sorted(rng.sample(range(len(self.wrong_words)), min(2, len(self.wrong_words)))):
             options, ending = self.wrong_words[i]
             word = [rng.choice(options[:8]), *ending[: rng.randint(0, 2)]]
             tokens += word if self.allows(word) else word[:1]
-        return tokens[:4]
+        return tokens[:4] or [self.lexicon.any_word(self.allows, rng)]
 
     def _draft(self, answer: list[Token], place: int, length: int) -> Draft:
         stand_ins = {i: self.rng.choice(options) for i, options in self.stand_ins.items()}

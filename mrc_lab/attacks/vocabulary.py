@@ -75,6 +75,15 @@ class Lexicon:
         is_word = [spelling[:1] == " " and spelling[1:].isalnum() for spelling in self.spellings]
         self.is_word = torch.tensor(is_word)
 
+    def tokens(self, text: str) -> list[Token]:
+        """All the tokens of `text`, punctuation included, spelt as they are there."""
+        text, found, last_end = " " * text[:1].isalnum() + text, [], 0
+        for token, (_, end) in zip(*self.reader.tokenize(text), strict=True):
+            if piece := text[last_end:end].strip():
+                found.append(Token(token, " " * text[last_end].isspace() + piece))
+                last_end = end
+        return found
+
     def words(self, text: str) -> list[list[Token]]:
         """The tokens of each word of `text`, spelt as they are there. Punctuation is left out."""
         text = f" {text.strip()}"  # some tokenizers have other ids for a word that opens a text

@@ -46,8 +46,8 @@ SIZES = {
     ),
     "laptop": Sizes(
         DEFAULT_READER,
-        pool=5000,
-        table_2=Recipe(attacked=500, clean=500),
+        pool=8000,
+        table_2=Recipe(),
         figure_3=Recipe(iterations=8, attacked=50, clean=50, epsilon=None),
         table_4=Recipe(iterations=1, attacked=300, clean=300),
         few=200,

@@ -1,5 +1,6 @@
 """Liu et al.'s Algorithm 1: attack the reader, add the texts to its data, retrain, and go round again."""
 
+import copy
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -16,30 +17,36 @@ from ..attacks.gradient import GradientAttack
 from ..checkpoint import NO_CHECKPOINT, Checkpoint
 from ..data import subsample
 from ..examples import Example, labelled
+from ..language import question_overlap
 from ..readers import Reader
 from ..settings import changed, check_settings
+from .distillation import Teacher
 from .fit import Row, Schedule, fit, validate
 from .run import Run, open_run, with_validation, working_copy, write_run
 
-# Retraining needs many texts, not one for every question, so a question gets one start and no more.
-TEACHING = GradientAttack(max_steps=12)
+TEACHING = GradientAttack.teaching()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Schedule):
-    """The sizes of Algorithm 1. The defaults suit a CPU; `paper()` gives the published ones."""
+    """The sizes of Algorithm 1, and our additions. `paper()` gives the published recipe."""
 
     iterations: int = 2  # T
-    attacked: int | float = 300  # examples in each iteration: a count, or as a float a share of the data
-    clean: int | None = 300  # clean examples in each iteration; None takes them all
+    attacked: int | float = 500  # examples in each iteration: a count, or as a float a share of the data
+    clean: int | None = 500  # clean examples in each iteration; None takes them all
+    clean_from: int = 4  # draw this many times as many, and keep those that most repeat their question
+    distill: float = 1.0  # the share of the loss that imitates the untouched reader on the clean passage
     epsilon: float | None = 12.0  # stop once the attack's mean loss reaches this
-    keep_failed: bool = False  # also train on texts that did not fool the reader
+    keep_failed: bool = True  # also train on texts that did not fool the reader
     validation_size: int = 40  # held-out questions to attack; also all that are used, if none are given
     epochs: int = 1  # in each iteration
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_settings(self, positive=("iterations", "attacked", "validation_size"), non_negative=("clean",))
+        positive = ("iterations", "attacked", "clean_from", "validation_size")
+        check_settings(self, positive=positive, non_negative=("clean",))
+        if not 0 <= self.distill <= 1:
+            raise ValueError(f"distill is a share from 0 to 1, not {self.distill}.")
         if isinstance(self.attacked, float) and self.attacked > 1:
             raise ValueError(f"attacked is a whole number, or a share of at most 1.0, not {self.attacked}.")
 
@@ -49,6 +56,8 @@ class Recipe(Schedule):
             iterations=5,
             attacked=0.05,
             clean=None,
+            clean_from=1,
+            distill=0.0,
             epsilon=12.0,
             keep_failed=False,
             validation_size=500,
@@ -87,7 +96,7 @@ def harden(
     progress: bool = False,
     **changes: Any,
 ) -> HardeningRun:
-    """Retrain a copy of `reader` on texts that fool it. Other options change `recipe`'s settings.
+    """Retrain a copy of `reader` on texts made to fool it. Other options change `recipe`'s settings.
 
     `attack=None` is the control: the same questions and as many steps, with nothing inserted.
     With `out`, the folder is brought up to date after each iteration, and an unfinished run there is resumed.
@@ -130,6 +139,7 @@ def iterate(
 ) -> Iterator[Round]:
     """Algorithm 1, in place."""
     reader, rng = run.reader, random.Random(seed)
+    teacher = Teacher(copy.deepcopy(reader), recipe.distill) if recipe.distill else None
     if weights := checkpoint.training().get("weights"):
         reader.load_state_dict(weights)
     del weights
@@ -150,7 +160,14 @@ def iterate(
         computed.add(row["iteration"])
         if data:
             *_, last = fit(
-                reader, data, watched, recipe, seed=fit_seed, progress=progress, checkpoint=checkpoint
+                reader,
+                data,
+                watched,
+                recipe,
+                seed=fit_seed,
+                progress=progress,
+                checkpoint=checkpoint,
+                teacher=teacher,
             )
             row = row | {"examples": len(data), "steps": last["step"], "loss": last["loss"]}
         groups = {"clean_f1": held_out, "attacked_f1": held_out_attacked}
@@ -172,7 +189,10 @@ def iterate(
     added: list[Example] = []
     for iteration in range(1, recipe.iterations + 1):
         targets = draw(recipe.attacked)  # line 2
-        clean = originals if recipe.clean is None else draw(recipe.clean)
+        clean = originals if recipe.clean is None else draw(recipe.clean * recipe.clean_from)
+        if recipe.clean is not None and recipe.clean_from > 1:
+            # The texts repeat the question. Without these, the reader learns to distrust all that does.
+            clean = sorted(clean, key=question_overlap, reverse=True)[: recipe.clean]
         results = run_attack(targets, iteration, rng.getrandbits(32))  # lines 3 to 5
         taught = {
             r.original.id: r.example

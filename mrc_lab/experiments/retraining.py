@@ -79,7 +79,7 @@ class Entry:
 
 
 TABLE_2 = {
-    "untouched": Entry(all_of_dev=True),
+    "untouched": Entry(),
     "control": Entry("control"),
     **{f"tuned-{repeat}": Entry("tuned", repeat, all_of_dev=not repeat) for repeat in range(3)},
     **{name: Entry(name) for name in ("copy", "addsentdiverse", "both", "paper")},

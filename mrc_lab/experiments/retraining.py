@@ -138,13 +138,13 @@ class Retraining:
 
 
 def table_2(entry: Entry, name: str, setup: Setup) -> dict[str, Any]:
-    sizes = SIZES[setup.scale]
-    sets, run = table_sets(setup, sizes.few if entry.few else None), Retraining(entry.model, setup)
+    sizes, run = SIZES[setup.scale], Retraining(entry.model, setup)
     if entry.lesson:
         list(run.rounds(entry.lesson, sizes.table_2, entry.repeat))
         setup.save(run.reader, name)
     else:
         run.record["sample_texts"] = table_3(run.reader, setup)
+    sets = table_sets(setup, sizes.few if entry.few else None)
     if name == "untouched":
         run.record["test_texts"] = figure_2(run.reader, sets)
     if not entry.few:

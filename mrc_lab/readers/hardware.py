@@ -42,6 +42,8 @@ def arithmetic(device: torch.device, precision: str) -> Iterator[None]:
             stack.enter_context(torch.autocast(device.type, torch.bfloat16))
             if device.type == "cpu" and torch.is_grad_enabled():  # the fused kernel's backward pass is slow
                 stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+            if device.type == "cpu" and not torch.cpu.get_capabilities().get("avx512_f", False):
+                stack.enter_context(without_onednn())  # its bfloat16 LSTM fails on such a CPU
         yield
 
 

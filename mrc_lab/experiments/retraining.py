@@ -98,7 +98,8 @@ class Retraining:
     def __init__(self, model: str | None, setup: Setup) -> None:
         self.setup, model = setup, model or setup.model or SIZES[setup.scale].model
         self.untouched = self.reader = base_reader(model, setup)
-        self.record = {"model": model} | records.provenance(self.untouched, [], seed=setup.seed)
+        self.record: dict[str, Any] = {"model": model}
+        self.record |= records.provenance(self.untouched, [], seed=setup.seed)
 
     def rounds(self, name: str, recipe: Recipe, repeat: int = 0) -> Iterator[Round]:
         setup, seed = self.setup, self.setup.seed + repeat

@@ -155,7 +155,7 @@ def test_two_processes_share_the_work_and_agree(tmp_path, monkeypatch):
     )
     assert len(second["attacked"]) >= 7 and 0 in second["taught"]  # a batch of one leaves a process idle
     assert list(map(sum, zip(first["taught"], second["taught"], strict=True))) == [
-        len(b) for _, b, _ in steps
+        len(b) for _, b, *_ in steps
     ]
     saved = lab.load_reader(tmp_path / "run", device="cpu")
     torch.testing.assert_close(saved.mix.weight, alone.mix.weight.float())

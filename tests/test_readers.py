@@ -106,7 +106,7 @@ def test_it_overfits_and_survives_saving(reader, tmp_path):
 
 
 def test_attack_harden_and_report_run_on_it(reader):
-    attack, examples = lab.GradientAttack(max_steps=2, length=4), SAMPLE[:2]
+    attack, examples = lab.GradientAttack(tries=0, max_steps=2, length=4), SAMPLE[:2]
     before = reader.fingerprint()
     for result in lab.attack(reader, examples, attack, trace=True):
         first, second = (step.weights for step in (result.trace * 2)[:2])

@@ -21,7 +21,8 @@ def test_every_attack_is_seeded_and_gives_the_common_result(request, trained, na
     if "rules" in type(attack).__module__:
         request.getfixturevalue("spacy_model")
     if not isinstance(attack, TextAttack):
-        attack = attack.settings() | ({"max_steps": 3} if "gradient" in name else {"queries": 30})
+        budget = {"max_steps": 3} if isinstance(attack, lab.GradientAttack) else {"queries": 30}
+        attack = attack.settings() | budget
     results = lab.attack(trained, SAMPLE[:10], attack, seed=3)
     assert results == lab.attack(trained, SAMPLE[:10], attack, seed=3)
     assert [result.original for result in results] == SAMPLE[:10]

@@ -74,9 +74,9 @@ def test_descent_never_moves_the_stand_in(trained):
 
 def test_a_teaching_text_is_a_sentence_to_the_last_step(distilbert):
     attack = Attack.teaching(answer_starts=0, tries=1, max_steps=3, check_every=0, crop=False)
-    steps = list(attack.steps(distilbert, [marked("It was [Ida].", "How many people repaired the bridge?")]))
+    steps = list(attack.steps(distilbert, [marked("It was [Ida].", "Who repaired the bridge in London?")]))
     assert len({len(step.weights) for step in steps}) == 1 and len(steps[0].weights) < 12
-    assert all(step.text.endswith(".") and "bridge" not in step.text for step in steps)
+    assert all(step.text.endswith(".") and "London" not in step.text for step in steps)
     assert steps[0].text[0].isupper()
 
 

@@ -1,13 +1,17 @@
 """What the notebooks share: their three scales, trained readers and recorded runs."""
 
+from functools import reduce
+from operator import add
 from typing import Any, TypeVar
 
 import torch
 
 from . import storage
+from .analysis.estimates import Estimate, estimate_f1
 from .data import load_examples, sample_split, subsample
 from .examples import Example
 from .experiments import SCALES, Setup
+from .experiments.sets import FIVE
 from .preparation import build_reader, reader_folder
 from .readers import Reader, load_reader
 
@@ -50,3 +54,13 @@ def trained(name: str) -> Reader:
 def recorded(name: str) -> dict[str, Any]:
     """A run from data/results. docs/results.md gives the command that repeats it."""
     return storage.read_record(storage.packaged("results") / f"{name}.json", "result")
+
+
+def recorded_f1(*names: str) -> dict[str, Estimate]:
+    """Each set's F1 on DEV's questions, in recorded runs that differ only in their seed."""
+    runs = [recorded(name) for name in names]
+    labels = [label for label in runs[0]["questions"] if label != "all of DEV"]
+    found = {label: estimate_f1(runs, label) for label in labels}
+    if all(label in found for label in FIVE):
+        found["average"] = reduce(add, (found[label] for label in FIVE)) / len(FIVE)
+    return found

@@ -4,8 +4,8 @@ import json
 import re
 import shlex
 from pathlib import Path
-from statistics import fmean
 
+import figures
 import pandas as pd
 import pytest
 import tiny
@@ -24,6 +24,7 @@ PAGES = {
 }
 RESULTS = PAGES[ROOT / "docs" / "results.md"]
 PERFORMANCE = " ".join(PAGES[ROOT / "docs" / "performance.md"].split())
+WITH_INTERVAL = r"[-+]?[\d.]+%? \([-+]?[\d.]+ to [-+]?[\d.]+%?\)"
 
 
 def commands(text):
@@ -71,22 +72,17 @@ def test_every_public_name_is_in_the_manual():
     assert not [name for name in lab.__all__ if not re.search(rf"[`.]{name}\b", manual)]
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("data/results/readers-*.json")), ids=lambda p: p.stem)
-def test_a_readers_figures_follow_from_its_questions(path):
-    run = course.recorded(path.stem)
-    for label, questions in run["questions"].items():
-        f1 = 100 * fmean(f1 for rows in questions.values() for _, f1 in rows)
-        assert "{:.1f} ({:.1f} to {:.1f})".format(f1, *run["summary"][label]["f1_interval"]) in RESULTS
+def test_every_figure_with_an_interval_follows_from_the_per_question_scores():
+    unexplained = " ".join(RESULTS.split())
+    for figure in (" ".join(figure.split()) for section in figures.SECTIONS for figure in section()):
+        assert figure in unexplained
+        unexplained = unexplained.replace(figure, "")
+    assert not re.findall(WITH_INTERVAL, unexplained)
 
 
-def test_the_hardening_figures_are_the_recorded_ones():
-    summary = course.recorded("harden-report")["summary"]
-    assert all("{f1:.1f} ({low:.1f} to {high:.1f})".format(**cell) in RESULTS for cell in summary["cells"])
-    changes = {
-        row["set"]: "{f1:+.1f} ({low:+.1f} to {high:+.1f})".format(**row) for row in summary["differences"]
-    }
-    assert all(change in RESULTS for change in changes.values())
-    assert changes["DEV"] in PAGES[ROOT / "README.md"] and changes["AS worst"] in PAGES[ROOT / "README.md"]
+def test_the_readme_only_repeats_figures():
+    repeated = re.findall(WITH_INTERVAL, " ".join(PAGES[ROOT / "README.md"].split()))
+    assert repeated and all(figure in RESULTS + PERFORMANCE for figure in repeated)
 
 
 def benchmark(name):
@@ -120,6 +116,9 @@ def test_the_benchmarks_comparisons_are_the_recorded_ones():
     assert fooled(rows) in readme
     for name in ("paper", "addany", "gcg"):
         assert f"{tuned['fooled_a_second'] / benchmark(name)[0]['fooled_a_second']:.1f} times" in PERFORMANCE
+    (few, _), (many, _) = benchmark("tuned-50"), benchmark("tuned-500")
+    assert f"{many['seconds'] / few['seconds']:.1f} times as long" in PERFORMANCE
+    assert f"{many['peak_gb'] / few['peak_gb']:.2f} times the peak memory" in PERFORMANCE
     _, rows = benchmark("diverse")
     assert all(fooled(part) in PERFORMANCE for _, part in rows.groupby(["lambda_q", "lambda_a"]))
     for weight, similarity in (("lambda_q", "question_similarity"), ("lambda_a", "answer_similarity")):

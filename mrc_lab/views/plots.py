@@ -10,6 +10,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from ..analysis.estimates import Estimate
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, RED, SKY)
@@ -84,6 +86,21 @@ def intervals(rows: Mapping[str, tuple[float, float, float]], *, label: str, tit
     ax.set(xlim=(-2, 102), ylim=(len(rows) - 0.5, -0.8))
     ax.set_xlabel(label, parse_math=False)
     ax.set_title(title, parse_math=False)
+    return ax
+
+
+def changes(ours: Mapping[str, Estimate], paper: Mapping[str, float], *, ax: Axes, title: str) -> Axes:
+    """Each recorded change in F1 with its interval, and the paper's where it has one."""
+    lows, highs = zip(*(change.interval for change in ours.values()), strict=True)
+    rows = range(len(ours))
+    ax.axvline(0, color="grey", linewidth=0.5)
+    ax.hlines(rows, lows, highs, color=BLUE)
+    ax.plot([change.value for change in ours.values()], rows, "o", color=BLUE, label="recorded")
+    ax.plot([paper.get(name, np.nan) for name in ours], rows, "x", color=RED, label="the paper")
+    ax.set_yticks(rows, list(ours), parse_math=False)
+    ax.set(ylim=(len(ours) - 0.5, -0.5), xlabel="change in F1, with a 95% interval")
+    ax.set_title(title, parse_math=False)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2, fontsize=8)
     return ax
 
 

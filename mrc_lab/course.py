@@ -1,5 +1,6 @@
 """What the notebooks share: their three scales, trained readers and recorded runs."""
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import add
 from typing import Any, TypeVar
@@ -56,11 +57,11 @@ def recorded(name: str) -> dict[str, Any]:
     return storage.read_record(storage.packaged("results") / f"{name}.json", "result")
 
 
-def recorded_f1(*names: str) -> dict[str, Estimate]:
-    """Each set's F1 on DEV's questions, in recorded runs that differ only in their seed."""
+def recorded_f1(*names: str, among: Sequence[str] | None = None) -> dict[str, Estimate]:
+    """Each set's F1 on DEV's questions or those `among`, in recorded runs that differ only in their seed."""
     runs = [recorded(name) for name in names]
     labels = [label for label in runs[0]["questions"] if label != "all of DEV"]
-    found = {label: estimate_f1(runs, label) for label in labels}
+    found = {label: estimate_f1(runs, label, among=among) for label in labels}
     if all(label in found for label in FIVE):
         found["average"] = reduce(add, (found[label] for label in FIVE)) / len(FIVE)
     return found

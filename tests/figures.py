@@ -4,6 +4,7 @@ from statistics import fmean
 
 from mrc_lab.analysis.estimates import estimate_f1
 from mrc_lab.course import recorded
+from mrc_lab.experiments.ablation import TAUGHT
 from mrc_lab.metrics import rate_interval
 from mrc_lab.readers.classic import ABLATION
 
@@ -60,14 +61,58 @@ def readers():
         yield row(f"`{name}`", *cost, *(f"{cell:.1f}" for cell in cells))
 
 
+def searched():
+    yield from (fooled(f"searched-{name}") for name in ("addany", "addanyextend"))
+
+
+def three_seeds(name, label, among=None):
+    return estimate_f1([recorded(f"ablation-{name}-{seed}") for seed in range(3)], label, among=among)
+
+
 def ablation():
-    """One seed of each preset, against the original."""
     for preset in ABLATION:
         cells = []
         for label in ("DEV", "AS mean"):
-            own, original = (estimate_f1([recorded(f"ablation-{p}-0")], label) for p in (preset, "drqa"))
+            own, original = three_seeds(preset, label), three_seeds("drqa", label)
             cells += [f"{own:.1f}", "" if preset == "drqa" else f"{own - original:+.1f}"]
         yield row(f"`{preset}`", *cells)
 
 
-SECTIONS = (checks, hardening, readers, ablation)
+def on_untaught_articles(name, label):
+    return three_seeds(name, label, among=recorded("ablation-drqa-taught-0")["questions"]["DEV"])
+
+
+def taught():
+    for preset in TAUGHT:
+        before, after = (
+            [on_untaught_articles(name, label) for label in ("DEV", "AS mean", "AS-mod")]
+            for name in (preset, f"{preset}-taught")
+        )
+        yield row(f"`{preset}`", *(f"{f1:.1f}" for f1 in before))
+        yield row("with AddSent", *(f"{f1:.1f}" for f1 in after))
+        yield row("change", *(f"{new - old:+.1f}" for old, new in zip(before, after, strict=True)))
+
+
+def drqa_claims():
+    claims = {  # the reader said to be better, the other, and the set
+        "The exact-match marks help on AddSent": ("drqa", "drqa-no-match", "AS mean"),
+        "Term frequency helps on AddSent": ("drqa", "drqa-no-tf", "AS mean"),
+        "The entity mark helps on AddSent": ("drqa-ner", "drqa", "AS mean"),
+        "The synonym mark helps on clean passages": ("drqa-synonym", "drqa", "DEV"),
+        "The modified reader is better on AddSent": ("drqa-synonym-ner", "drqa", "AS mean"),
+        "It is better on clean passages too": ("drqa-synonym-ner", "drqa", "DEV"),
+        "It is better on AddSent when both train on it": (
+            "drqa-synonym-ner-taught",
+            "drqa-taught",
+            "AS mean",
+        ),
+        "Training on AddSent helps on AddSent": ("drqa-taught", "drqa", "AS mean"),
+        "It costs little on clean passages: we allow 1 point": ("drqa-taught", "drqa", "DEV"),
+    }
+    for claim, (better, other, label) in claims.items():
+        f1 = on_untaught_articles if better.endswith("taught") else three_seeds
+        lead = f1(better, label) - f1(other, label)
+        yield row(claim, f"{lead:+.1f}", lead.verdict(above=-1 if "allow 1 point" in claim else 0))
+
+
+SECTIONS = (checks, searched, hardening, readers, ablation, taught, drqa_claims)

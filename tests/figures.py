@@ -93,26 +93,24 @@ def taught():
         yield row("change", *(f"{new - old:+.1f}" for old, new in zip(before, after, strict=True)))
 
 
+def claim(words, f1, better, other, label="AS mean", above=0):
+    lead = f1(better, label) - f1(other, label)
+    return row(words, f"{lead:+.1f}", lead.verdict(above=above))
+
+
 def drqa_claims():
-    claims = {  # the reader said to be better, the other, and the set
-        "The exact-match marks help on AddSent": ("drqa", "drqa-no-match", "AS mean"),
-        "Term frequency helps on AddSent": ("drqa", "drqa-no-tf", "AS mean"),
-        "The entity mark helps on AddSent": ("drqa-ner", "drqa", "AS mean"),
-        "The synonym mark helps on clean passages": ("drqa-synonym", "drqa", "DEV"),
-        "The modified reader is better on AddSent": ("drqa-synonym-ner", "drqa", "AS mean"),
-        "It is better on clean passages too": ("drqa-synonym-ner", "drqa", "DEV"),
-        "It is better on AddSent when both train on it": (
-            "drqa-synonym-ner-taught",
-            "drqa-taught",
-            "AS mean",
-        ),
-        "Training on AddSent helps on AddSent": ("drqa-taught", "drqa", "AS mean"),
-        "It costs little on clean passages: we allow 1 point": ("drqa-taught", "drqa", "DEV"),
-    }
-    for claim, (better, other, label) in claims.items():
-        f1 = on_untaught_articles if better.endswith("taught") else three_seeds
-        lead = f1(better, label) - f1(other, label)
-        yield row(claim, f"{lead:+.1f}", lead.verdict(above=-1 if "allow 1 point" in claim else 0))
+    whole, half, modified = three_seeds, on_untaught_articles, "drqa-synonym-ner"
+    yield claim("The exact-match marks help on AddSent", whole, "drqa", "drqa-no-match")
+    yield claim("Term frequency helps on AddSent", whole, "drqa", "drqa-no-tf")
+    yield claim("The entity mark helps on AddSent", whole, "drqa-ner", "drqa")
+    yield claim("The synonym mark helps on clean passages", whole, "drqa-synonym", "drqa", "DEV")
+    yield claim("The modified reader is better on AddSent", whole, modified, "drqa")
+    yield claim("It is better on clean passages too", whole, modified, "drqa", "DEV")
+    yield claim("It is better on AddSent when both train on it", half, f"{modified}-taught", "drqa-taught")
+    yield claim("Training on AddSent helps on AddSent", half, "drqa-taught", "drqa")
+    yield claim(
+        "It costs little on clean passages: we allow 1 point", half, "drqa-taught", "drqa", "DEV", above=-1
+    )
 
 
 SECTIONS = (checks, searched, hardening, readers, ablation, taught, drqa_claims)

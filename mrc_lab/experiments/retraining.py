@@ -81,7 +81,7 @@ class Entry:
 TABLE_2 = {
     "untouched": Entry(),
     "control": Entry("control"),
-    **{f"tuned-{repeat}": Entry("tuned", repeat, all_of_dev=not repeat) for repeat in range(3)},
+    **{f"tuned-{repeat}": Entry("tuned", repeat, all_of_dev=repeat == 2) for repeat in range(3)},
     **{name: Entry(name) for name in ("copy", "addsentdiverse", "both", "paper")},
     "roberta": Entry(model="deepset/roberta-base-squad2", few=True),
     "bert-large": Entry(model="google-bert/bert-large-uncased-whole-word-masking-finetuned-squad", few=True),

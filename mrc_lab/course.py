@@ -5,9 +5,11 @@ from functools import reduce
 from operator import add
 from typing import Any, TypeVar
 
+import pandas as pd
 import torch
 
 from . import storage
+from .analysis.distance import LOCATION, band
 from .analysis.estimates import Estimate, estimate_f1
 from .data import load_examples, sample_split, subsample
 from .examples import Example
@@ -65,3 +67,14 @@ def recorded_f1(*names: str, among: Sequence[str] | None = None) -> dict[str, Es
     if all(label in found for label in FIVE):
         found["average"] = reduce(add, (found[label] for label in FIVE)) / len(FIVE)
     return found
+
+
+def recorded_texts(name: str) -> pd.DataFrame:
+    """Each text's place in Fig. 2 and 4, for a row of Table 2. Its `stage` is "iteration N" or "fresh"."""
+    run = recorded(name)
+    stages = {f"iteration {i}": texts for i, texts in enumerate(run.get("texts", []))} | {
+        "fresh": run["fresh"]
+    }
+    rows = [(stage, *row) for stage, texts in stages.items() for row in texts.values()]
+    table = pd.DataFrame(rows, columns=["stage", *LOCATION])
+    return table.assign(band=band(table["distance"]))

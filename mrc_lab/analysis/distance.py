@@ -11,6 +11,7 @@ from ..readers import Reader
 from .similarity import AXES, similarities
 
 BANDS = {"0": 0, "1-25": 25, "26-50": 50, "51-100": 100, "101-200": 200, "over 200": np.inf}
+LOCATION = ["outcome", "distance", *AXES]  # what a result file keeps of each text
 
 Runs = Mapping[tuple[str, str], Sequence[AttackResult]]  # by the names of the reader and the attack
 

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from .. import records
-from ..analysis.distance import outcomes
-from ..analysis.similarity import AXES, similarities
+from ..analysis.distance import LOCATION, outcomes
+from ..analysis.similarity import similarities
 from ..attacks import AttackResult, answered_correctly, attack
 from ..attacks.campaign import attack_in_parts
 from ..attacks.gradient import GradientAttack
@@ -122,7 +122,7 @@ class Retraining:
     def located(self, results: Sequence[AttackResult]) -> dict[str, list[Any]]:
         """Each text's outcome, its distance in Fig. 4, and its two similarities in Fig. 2."""
         table = outcomes({("", ""): results}, self.untouched)
-        rows = table[["outcome", "distance", *AXES]].round(3).to_numpy().tolist()
+        rows = table[LOCATION].round(3).to_numpy().tolist()
         return {result.original.id: row for result, row in zip(table["result"], rows, strict=True)}
 
     def attacked_afresh(self, sets: Sets) -> dict[str, list[Any]]:

@@ -96,7 +96,8 @@ def changes(ours: Mapping[str, Estimate], paper: Mapping[str, float], *, ax: Axe
     ax.axvline(0, color="grey", linewidth=0.5)
     ax.hlines(rows, lows, highs, color=BLUE)
     ax.plot([change.value for change in ours.values()], rows, "o", color=BLUE, label="recorded")
-    ax.plot([paper.get(name, np.nan) for name in ours], rows, "x", color=RED, label="the paper")
+    if paper:
+        ax.plot([paper.get(name, np.nan) for name in ours], rows, "x", color=RED, label="the paper")
     ax.set_yticks(rows, list(ours), parse_math=False)
     ax.set(ylim=(len(ours) - 0.5, -0.5), xlabel="change in F1, with a 95% interval")
     ax.set_title(title, parse_math=False)
@@ -106,8 +107,9 @@ def changes(ours: Mapping[str, Estimate], paper: Mapping[str, float], *, ax: Axe
 
 def similarity_plane(table: pd.DataFrame, *, by: str, order: Sequence[str], ax: Axes) -> Axes:
     """Fig. 2: a point for each text, with a colour and a marker for each value of the column `by`."""
+    colours = cycle((*COLOURS, "black", "grey"))
     with plt.rc_context({"text.parse_math": False}):
-        for name, colour, marker in zip(order, cycle(COLOURS), cycle("osD^vPX"), strict=False):
+        for name, colour, marker in zip(order, colours, cycle("osD^vPXp"), strict=False):
             if len(own := table[table[by] == name]):
                 x, y = own["answer_similarity"], own["question_similarity"]
                 sns.scatterplot(x=x, y=y, color=colour, marker=marker, alpha=0.8, label=name, ax=ax)

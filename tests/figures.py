@@ -2,9 +2,13 @@
 
 from statistics import fmean
 
+import pandas as pd
+
 from mrc_lab.analysis.estimates import estimate_f1
-from mrc_lab.course import recorded
+from mrc_lab.analysis.similarity import AXES, covered
+from mrc_lab.course import recorded, recorded_f1, recorded_texts
 from mrc_lab.experiments.ablation import TAUGHT
+from mrc_lab.experiments.sets import FIVE
 from mrc_lab.metrics import rate_interval
 from mrc_lab.readers.classic import ABLATION
 
@@ -22,10 +26,13 @@ def rate(outcomes):
     return "{:.1f}% ({:.1f} to {:.1f})".format(100 * count / n, *rate_interval(count, n))
 
 
+def counted(outcomes):
+    return f"{sum(outcomes)} of {len(outcomes)}, {rate(outcomes)}"
+
+
 def fooled(name):
     statuses = [question["status"] for question in recorded(name)["questions"].values()]
-    wins = [status == "fooled" for status in statuses if status != "already_wrong"]
-    return f"{sum(wins)} of {len(wins)}, {rate(wins)}"
+    return counted([status == "fooled" for status in statuses if status != "already_wrong"])
 
 
 def checks():
@@ -40,14 +47,58 @@ def checks():
     yield from (rate([rank is not None and rank <= k for rank in ranks]) for k in (1, 5))
 
 
+BERT_BASE = {  # Liu et al.'s Table 2: F1 before and after their retraining
+    "DEV": (88.4, 87.9),
+    "AS worst": (49.9, 57.2),
+    "AA": (47.8, 83.5),
+    "AAE": (52.8, 70.7),
+    "AAC": (74.4, 76.9),
+    "ANA": (69.9, 76.9),
+    "average": (59.0, 73.0),
+}
+
+
+def harm():
+    for label in FIVE:
+        asked = list(recorded("table2-untouched")["questions"][label])
+        f1 = recorded_f1("table2-untouched", among=asked)
+        loss, theirs = f1["DEV"] - f1[label], BERT_BASE["DEV"][0] - BERT_BASE[label][0]
+        yield row(label, f"{f1['DEV']:.1f}", f"{loss:.1f}", f"{theirs:.1f}", loss.verdict())
+
+
 def hardening():
-    before, after = (as_run(**sets) for sets in recorded("harden-report")["questions"].values())
-    found = {label: [estimate_f1(runs, label) for runs in (before, after)] for label in after[0]["questions"]}
-    averaged = [found[label] for label in ("AS worst", "AAC", "ANA")]
-    found["average"] = [(a + b + c) / 3 for a, b, c in zip(*averaged, strict=True)]
-    for label, (old, new) in found.items():
-        n = len(after[0]["questions"].get(label, old.questions))
-        yield row(label, n, f"{old:.1f}", f"{new:.1f}", f"{new - old:+.1f}")
+    untouched, control, tuned = (
+        recorded_f1(f"table2-{name}") for name in ("untouched", "control", "tuned-0")
+    )
+    asked = recorded("table2-untouched")["questions"]
+    for label in tuned:
+        gain = tuned[label] - max(untouched[label], control[label], key=lambda f1: f1.value)
+        cells = [f"{reader[label]:.1f}" for reader in (untouched, control, tuned)] + [f"{gain:+.1f}"]
+        if label in BERT_BASE:
+            before, after = BERT_BASE[label]
+            cells += [f"{after - before:+.1f}", gain.verdict(above=-1 if label == "DEV" else 0)]
+        yield row(label, f"{len(asked.get(label, asked['DEV'])):,}", *cells)
+
+
+def attacks_on_the_way():
+    stages = [("tuned-0", f"iteration {i}") for i in (1, 2)]
+    for name, stage in stages + [(name, "fresh") for name in ("untouched", "control", "tuned-0")]:
+        texts = recorded_texts(f"table2-{name}")
+        tried = texts[(texts.stage == stage) & (texts.outcome != "already_wrong")]
+        wins = tried.outcome == "fooled"
+        yield row(counted(wins), counted(tried.distance[wins] == 0))
+
+
+def coverage():
+    taught = recorded_texts("table2-tuned-0").query("stage != 'fresh'")
+    sets = [pd.DataFrame(rows, columns=AXES) for rows in recorded("table2-untouched")["test_texts"].values()]
+    for radius in (0.05, 0.01):
+        yield row(radius, *(f"{covered(texts, taught, radius=radius).mean():.0%}" for texts in sets))
+
+
+def table_3():
+    for text in recorded("table2-untouched")["sample_texts"].values():
+        yield row(f"*{text['text']}*", text["answer"])
 
 
 def readers():
@@ -113,4 +164,16 @@ def drqa_claims():
     )
 
 
-SECTIONS = (checks, searched, hardening, readers, ablation, taught, drqa_claims)
+SECTIONS = (
+    checks,
+    searched,
+    harm,
+    hardening,
+    attacks_on_the_way,
+    coverage,
+    table_3,
+    readers,
+    ablation,
+    taught,
+    drqa_claims,
+)

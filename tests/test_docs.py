@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 
 import figures
@@ -17,6 +18,7 @@ from mrc_lab.attacks import resolve
 from mrc_lab.experiments.benchmark import BENCHMARK
 from mrc_lab.metrics import rate_interval
 from mrc_lab.readers import DEFAULT_READER
+from mrc_lab.training.adversarial import TEACHING
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -83,6 +85,14 @@ def test_every_figure_with_an_interval_follows_from_the_per_question_scores():
 def test_the_readme_only_repeats_figures():
     repeated = re.findall(WITH_INTERVAL, " ".join(PAGES[ROOT / "README.md"].split()))
     assert repeated and all(figure in RESULTS + PERFORMANCE for figure in repeated)
+
+
+def test_the_recorded_retraining_is_todays_default_and_its_control_is_fair():
+    untouched, control, tuned = (course.recorded(f"table2-{n}") for n in ("untouched", "control", "tuned-0"))
+    assert tuned["settings"] == control["settings"] == asdict(lab.Recipe()) | {"seed": 0}
+    assert resolve(tuned["attack"]) == TEACHING and control["attack"] is None
+    assert [row.get("steps") for row in tuned["history"]] == [row.get("steps") for row in control["history"]]
+    assert untouched["reader_fingerprint"] == control["reader_fingerprint"] == tuned["reader_fingerprint"]
 
 
 def benchmark(name):

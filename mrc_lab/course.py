@@ -72,9 +72,8 @@ def recorded_f1(*names: str, among: Sequence[str] | None = None) -> dict[str, Es
 def recorded_texts(name: str) -> pd.DataFrame:
     """Each text's place in Fig. 2 and 4, for a row of Table 2. Its `stage` is "iteration N" or "fresh"."""
     run = recorded(name)
-    stages = {f"iteration {i}": texts for i, texts in enumerate(run.get("texts", []))} | {
-        "fresh": run["fresh"]
-    }
+    stages = {f"iteration {i}": texts for i, texts in enumerate(run.get("texts", []))}
+    stages["fresh"] = run["fresh"]
     rows = [(stage, *row) for stage, texts in stages.items() for row in texts.values()]
     table = pd.DataFrame(rows, columns=["stage", *LOCATION])
     return table.assign(band=band(table["distance"]))

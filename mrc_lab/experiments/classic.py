@@ -18,21 +18,17 @@ CHECKS = 8  # points on a learning curve
 PAPER_EPOCHS = 12
 REUSED = ("drqa-small", "bidaf", "qanet")  # in Liu et al.'s Table 2
 
-# Each reader's size and training questions. The small ones get roughly 20 minutes each, by the CPU.
+EQUAL_BUDGET = ("small", 50_000)  # a size, and the training questions that are read once
+COMPARED = ("drqa-small", "bidaf", "documentqa", "documentqa-contextual", "qanet", "fusionnet")
 LAPTOP_BUDGETS: dict[str, tuple[str, int | None]] = {
     "drqa": ("published", None),
-    "drqa-small": ("small", 50_000),
-    "bidaf": ("small", 50_000),
-    "documentqa": ("small", 50_000),
-    "documentqa-contextual": ("small", 12_000),
-    "qanet": ("small", 70_000),
-    "fusionnet": ("small", 50_000),
+    **dict.fromkeys(COMPARED, EQUAL_BUDGET),
 }
 
 
 def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
     """A classic reader trained at the scale's budget, and how that went."""
-    size, limit = LAPTOP_BUDGETS.get(name, ("small", 50_000))
+    size, limit = LAPTOP_BUDGETS.get(name, EQUAL_BUDGET)
     size, limit, epochs = {
         "sample": ("small", None, 6),
         "laptop": (size, limit, 1),

@@ -66,34 +66,94 @@ def harm():
         yield row(label, f"{f1['DEV']:.1f}", f"{loss:.1f}", f"{theirs:.1f}", loss.verdict())
 
 
+SEEDS = ("tuned-0", "tuned-1", "tuned-2")
+
+
+def table_2(name):
+    return recorded_f1(*(f"table2-{part}" for part in (SEEDS if name == "tuned" else [name])))
+
+
+def gains(name):
+    untouched, control = table_2("untouched"), table_2("control")
+    return {
+        label: f1 - max(untouched[label], control[label], key=lambda baseline: baseline.value)
+        for label, f1 in table_2(name).items()
+    }
+
+
 def hardening():
-    untouched, control, tuned = (
-        recorded_f1(f"table2-{name}") for name in ("untouched", "control", "tuned-0")
-    )
+    readers = [table_2(name) for name in ("untouched", "control", "tuned")]
     asked = recorded("table2-untouched")["questions"]
-    for label in tuned:
-        gain = tuned[label] - max(untouched[label], control[label], key=lambda f1: f1.value)
-        cells = [f"{reader[label]:.1f}" for reader in (untouched, control, tuned)] + [f"{gain:+.1f}"]
+    for label, gain in gains("tuned").items():
+        cells = [f"{reader[label]:.1f}" for reader in readers] + [f"{gain:+.1f}"]
         if label in BERT_BASE:
             before, after = BERT_BASE[label]
             cells += [f"{after - before:+.1f}", gain.verdict(above=-1 if label == "DEV" else 0)]
         yield row(label, f"{len(asked.get(label, asked['DEV'])):,}", *cells)
 
 
+def seeds():
+    for part in SEEDS:
+        own = gains(part)
+        cells = (f"{own[label]:+.1f}" for label in ("DEV", "AS worst", "AAC", "ANA"))
+        yield row(f"`{part}`", recorded(f"table2-{part}")["precision"], *cells)
+    untouched = recorded("distilbert-dev")["questions"]
+    before, after = (
+        estimate_f1(as_run(DEV=questions), "DEV", among=untouched)
+        for questions in (untouched, recorded("table2-tuned-2")["questions"]["all of DEV"])
+    )
+    yield f"{after:.1f}, a change of {after - before:+.1f}"
+
+
+def other_texts():
+    columns = [gains(name) for name in ("copy", "addsentdiverse", "both")]
+    for label in columns[0]:
+        yield row(label, *(f"{column[label]:+.1f}" for column in columns))
+    both = table_2("both")
+    yield f"{both['DEV'] - both['AS worst']:.1f} below its own clean F1"
+
+
+def text_claims():
+    def f1(name, label):
+        own = table_2(name)
+        return (own["AAE"] + own["AAC"] + own["ANA"]) / 3 if label == "unlike questions" else own[label]
+
+    rules = "addsentdiverse"
+    yield claim("AddSentDiverse helps on AddSent", f1, rules, "untouched", "AS worst")
+    yield claim("It helps on AA", f1, rules, "untouched", "AA")
+    yield claim("It gains more on AddSent than the attack's texts do", f1, rules, "tuned", "AS worst")
+    yield claim("The attack's texts gain more on AAE, AAC and ANA", f1, "tuned", rules, "unlike questions")
+    yield claim("With both kinds, the average is above AddSentDiverse's", f1, "both", rules, "average")
+
+
+def wins(name, stage):
+    texts = recorded_texts(f"table2-{name}")
+    tried = texts[(texts.stage == stage) & (texts.outcome != "already_wrong")]
+    won = tried.outcome == "fooled"
+    return row(counted(won), counted(tried.distance[won] == 0))
+
+
 def attacks_on_the_way():
-    stages = [("tuned-0", f"iteration {i}") for i in (1, 2)]
-    for name, stage in stages + [(name, "fresh") for name in ("untouched", "control", "tuned-0")]:
-        texts = recorded_texts(f"table2-{name}")
-        tried = texts[(texts.stage == stage) & (texts.outcome != "already_wrong")]
-        wins = tried.outcome == "fooled"
-        yield row(counted(wins), counted(tried.distance[wins] == 0))
+    yield from (wins("tuned-0", f"iteration {i}") for i in (1, 2))
+    for name in ("untouched", "control", *SEEDS, "copy", "addsentdiverse", "both"):
+        yield wins(name, "fresh")
 
 
 def coverage():
-    taught = recorded_texts("table2-tuned-0").query("stage != 'fresh'")
-    sets = [pd.DataFrame(rows, columns=AXES) for rows in recorded("table2-untouched")["test_texts"].values()]
+    taught = {
+        name: recorded_texts(f"table2-{name}").query("stage != 'fresh'")
+        for name in ("tuned-0", "addsentdiverse")
+    }
+    fewest = min(map(len, taught.values()))
+    sets = {
+        label: pd.DataFrame(rows, columns=AXES)
+        for label, rows in recorded("table2-untouched")["test_texts"].items()
+    }
     for radius in (0.05, 0.01):
-        yield row(radius, *(f"{covered(texts, taught, radius=radius).mean():.0%}" for texts in sets))
+        for name, texts in taught.items():
+            near = {label: covered(own, texts[:fewest], radius=radius) for label, own in sets.items()}
+            unlike = counted(pd.concat([near[label] for label in ("AAE", "AAC", "ANA")]))
+            yield row(radius, f"`{name}`", *(f"{own.mean():.0%}" for own in near.values()), unlike)
 
 
 def table_3():
@@ -169,6 +229,9 @@ SECTIONS = (
     searched,
     harm,
     hardening,
+    seeds,
+    other_texts,
+    text_claims,
     attacks_on_the_way,
     coverage,
     table_3,

@@ -87,12 +87,19 @@ def test_the_readme_only_repeats_figures():
     assert repeated and all(figure in RESULTS + PERFORMANCE for figure in repeated)
 
 
-def test_the_recorded_retraining_is_todays_default_and_its_control_is_fair():
-    untouched, control, tuned = (course.recorded(f"table2-{n}") for n in ("untouched", "control", "tuned-0"))
-    assert tuned["settings"] == control["settings"] == asdict(lab.Recipe()) | {"seed": 0}
-    assert resolve(tuned["attack"]) == TEACHING and control["attack"] is None
-    assert [row.get("steps") for row in tuned["history"]] == [row.get("steps") for row in control["history"]]
-    assert untouched["reader_fingerprint"] == control["reader_fingerprint"] == tuned["reader_fingerprint"]
+@pytest.mark.parametrize("part", [*figures.SEEDS, "copy", "addsentdiverse", "both"])
+def test_the_recorded_retraining_is_todays_default_and_its_control_is_fair(part):
+    untouched, control, run = (course.recorded(f"table2-{name}") for name in ("untouched", "control", part))
+    seed = figures.SEEDS.index(part) if part in figures.SEEDS else 0
+    assert run["settings"] == control["settings"] | {"seed": seed} == asdict(lab.Recipe()) | {"seed": seed}
+    assert control["attack"] is None
+    if part in figures.SEEDS:
+        assert resolve(run["attack"]) == TEACHING
+    assert [row.get("steps") for row in run["history"]] == [row.get("steps") for row in control["history"]]
+    assert untouched["reader_fingerprint"] == control["reader_fingerprint"] == run["reader_fingerprint"]
+    assert all(
+        run["questions"][label].keys() == rows.keys() for label, rows in untouched["questions"].items()
+    )
 
 
 def benchmark(name):

@@ -61,7 +61,17 @@ def recorded(name: str) -> dict[str, Any]:
 
 def recorded_f1(*names: str, among: Sequence[str] | None = None) -> dict[str, Estimate]:
     """Each set's F1 on DEV's questions or those `among`, in recorded runs that differ only in their seed."""
-    runs = [recorded(name) for name in names]
+    return _f1_by_set([recorded(name) for name in names], among)
+
+
+def recorded_iterations(name: str) -> list[dict[str, Estimate]]:
+    """Each set's F1 before retraining and after each iteration, in a run of Fig. 3."""
+    run = recorded(name)
+    asked = sorted(set().union(*run["questions"][0].values()))  # AA and AAE have their own questions
+    return [_f1_by_set([run | {"questions": sets}], asked) for sets in run["questions"]]
+
+
+def _f1_by_set(runs: Sequence[dict[str, Any]], among: Sequence[str] | None) -> dict[str, Estimate]:
     labels = [label for label in runs[0]["questions"] if label != "all of DEV"]
     found = {label: estimate_f1(runs, label, among=among) for label in labels}
     if all(label in found for label in FIVE):

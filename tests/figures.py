@@ -6,7 +6,7 @@ import pandas as pd
 
 from mrc_lab.analysis.estimates import estimate_f1
 from mrc_lab.analysis.similarity import AXES, covered
-from mrc_lab.course import recorded, recorded_f1, recorded_texts
+from mrc_lab.course import recorded, recorded_f1, recorded_iterations, recorded_texts
 from mrc_lab.experiments.ablation import TAUGHT
 from mrc_lab.experiments.sets import FIVE
 from mrc_lab.metrics import rate_interval
@@ -64,6 +64,21 @@ def harm():
         f1 = recorded_f1("table2-untouched", among=asked)
         loss, theirs = f1["DEV"] - f1[label], BERT_BASE["DEV"][0] - BERT_BASE[label][0]
         yield row(label, f"{f1['DEV']:.1f}", f"{loss:.1f}", f"{theirs:.1f}", loss.verdict())
+
+
+LARGER = ("roberta", "bert-large")
+
+
+def larger_readers():
+    runs = [recorded(f"table2-{name}") for name in ("untouched", *LARGER)]
+    asked = runs[-1]["questions"]
+    for label in ("DEV", *FIVE, "AS-mod"):
+        cells = (estimate_f1([run], label, among=asked[label]) for run in runs)
+        yield row(label, len(asked[label]), *(f"{cell:.1f}" for cell in cells))
+    for label in ("AS worst", "AAC", "ANA"):
+        scores = (recorded_f1(f"table2-{name}", among=list(asked[label])) for name in LARGER)
+        losses = (f1["DEV"] - f1[label] for f1 in scores)
+        yield row(label, *(f"{loss:.1f}, {loss.verdict()}" for loss in losses))
 
 
 SEEDS = ("tuned-0", "tuned-1", "tuned-2")
@@ -156,6 +171,19 @@ def coverage():
             yield row(radius, f"`{name}`", *(f"{own.mean():.0%}" for own in near.values()), unlike)
 
 
+def figure_3():
+    history, curve = recorded("figure3-tuned")["history"], recorded_iterations("figure3-tuned")
+    for step, f1 in zip(history, curve, strict=True):
+        loss = f"{step['attack_loss']:.2f}" if step["iteration"] else ""
+        yield row(step["iteration"], *(f"{f1[label]:.1f}" for label in ("DEV", "AS worst", "average")), loss)
+    for first, last in ((0, 4), (4, 8)):
+        change = {label: curve[last][label] - curve[first][label] for label in ("DEV", "AS worst", "average")}
+        yield row(f"From {first} to {last}", *(f"{gain:+.1f}" for gain in change.values()), "")
+    start, middle, end = (curve[iteration]["average"] for iteration in (0, 4, 8))
+    lead = (middle - start) - (end - middle)
+    yield f"by {lead:.1f}, so their claim that gains level off is {lead.verdict()}"
+
+
 def table_3():
     for text in recorded("table2-untouched")["sample_texts"].values():
         yield row(f"*{text['text']}*", text["answer"])
@@ -228,6 +256,7 @@ SECTIONS = (
     checks,
     searched,
     harm,
+    larger_readers,
     hardening,
     seeds,
     other_texts,
@@ -235,6 +264,7 @@ SECTIONS = (
     attacks_on_the_way,
     coverage,
     table_3,
+    figure_3,
     readers,
     ablation,
     taught,

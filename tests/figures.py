@@ -181,7 +181,7 @@ def figure_3():
         yield row(f"From {first} to {last}", *(f"{gain:+.1f}" for gain in change.values()), "")
     start, middle, end = (curve[iteration]["average"] for iteration in (0, 4, 8))
     lead = (middle - start) - (end - middle)
-    yield f"by {lead:.1f}, so their claim that gains level off is {lead.verdict()}"
+    yield f"by {lead:.1f}. That interval makes their claim that gains level off {lead.verdict()}"
 
 
 def table_3():

@@ -120,6 +120,12 @@ def seeds():
     yield f"{after:.1f}, a change of {after - before:+.1f}"
 
 
+def precision():
+    exact = table_2("untouched")["AS worst"]
+    rounded = estimate_f1([recorded("distilbert-addsent")], "worst", among=exact.questions)
+    yield f"by {rounded - exact:+.1f}"
+
+
 def other_texts():
     columns = [gains(name) for name in ("copy", "addsentdiverse", "both")]
     for label in columns[0]:
@@ -259,6 +265,7 @@ SECTIONS = (
     larger_readers,
     hardening,
     seeds,
+    precision,
     other_texts,
     text_claims,
     attacks_on_the_way,

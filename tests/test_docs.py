@@ -91,8 +91,8 @@ def test_the_readme_only_repeats_figures():
 def test_the_recorded_retraining_is_todays_default_and_its_control_is_fair(part):
     untouched, control, run = (course.recorded(f"table2-{name}") for name in ("untouched", "control", part))
     seed = figures.SEEDS.index(part) if part in figures.SEEDS else 0
-    assert run["settings"] == control["settings"] | {"seed": seed} == asdict(lab.Recipe()) | {"seed": seed}
-    assert control["attack"] is None
+    assert run["settings"] == asdict(lab.Recipe()) | {"seed": seed}
+    assert control["settings"] == asdict(lab.Recipe()) | {"seed": 0} and control["attack"] is None
     if part in figures.SEEDS:
         assert resolve(run["attack"]) == TEACHING
     assert [row.get("steps") for row in run["history"]] == [row.get("steps") for row in control["history"]]

@@ -47,6 +47,11 @@ def arithmetic(device: torch.device, precision: str) -> Iterator[None]:
         yield
 
 
+def fused_attention() -> AbstractContextManager:
+    """Allow again the kernels that `arithmetic` rules out, for a frozen part with no backward pass."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
+
+
 def frozen_weights(device: torch.device) -> AbstractContextManager:
     """Autocast keeps its bfloat16 copies of the weights until its outermost block ends, even an idle one."""
     return torch.autocast(device.type, enabled=torch.is_autocast_enabled(device.type))

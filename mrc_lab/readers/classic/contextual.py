@@ -1,6 +1,7 @@
 """Frozen contextual embeddings. We could not get ELMo's weights, so any Hugging Face encoder serves."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Self
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..batch import Batch, padded
+from ..hardware import fused_attention
 from ..huggingface import quiet_transformers
 from .annotation import Word
 from .features import candidate_words, passage_words, question_words
@@ -87,6 +89,7 @@ class FrozenEncoder(nn.Module):
             words_in = inputs.take_along_dim(first, 1)
             mixed = batch.fill_slots(words_in, candidates, soft)
             inputs = inputs.scatter_add(1, first.expand_as(mixed), mixed - words_in)
-        output = self.model(inputs_embeds=inputs, attention_mask=mask.long(), output_hidden_states=True)
+        with nullcontext() if inputs.requires_grad else fused_attention():
+            output = self.model(inputs_embeds=inputs, attention_mask=mask.long(), output_hidden_states=True)
         layers = zip(self.scale * self.layer_weights.softmax(0), output.hidden_states, strict=True)
         return torch.stack([weight * layer for weight, layer in layers]).sum(0).take_along_dim(first, 1)

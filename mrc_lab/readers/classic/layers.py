@@ -1,6 +1,7 @@
 """Layers that several readers share. Masks are (batch, tokens), and True where a token is real."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -60,7 +61,11 @@ class BiRNN(nn.Module):
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, mirrored.flatten()).view(values.shape)
 
-        return torch.cat([self.rightward(tokens)[0], reverse(self.leftward(reverse(tokens))[0])], -1)
+        # A CPU has no fused GRU, and the many small steps of one are slower in bfloat16.
+        is_plain = isinstance(self.rightward, nn.GRU) and torch.is_autocast_enabled("cpu")
+        with torch.autocast("cpu", enabled=False) if is_plain else nullcontext():
+            tokens = tokens.float() if is_plain else tokens
+            return torch.cat([self.rightward(tokens)[0], reverse(self.leftward(reverse(tokens))[0])], -1)
 
 
 class StackedBiLSTM(nn.Module):

@@ -96,14 +96,19 @@ def gains(name):
     }
 
 
+def liu_claim(label, gain):
+    """Their gain for BERT-base, and our verdict. On DEV they claim to lose little, and we allow 1 point."""
+    if label not in BERT_BASE:
+        return ["", ""]
+    before, after = BERT_BASE[label]
+    return [f"{after - before:+.1f}", gain.verdict(above=-1 if label == "DEV" else 0)]
+
+
 def hardening():
     readers = [table_2(name) for name in ("untouched", "control", "tuned")]
     asked = recorded("table2-untouched")["questions"]
     for label, gain in gains("tuned").items():
-        cells = [f"{reader[label]:.1f}" for reader in readers] + [f"{gain:+.1f}"]
-        if label in BERT_BASE:
-            before, after = BERT_BASE[label]
-            cells += [f"{after - before:+.1f}", gain.verdict(above=-1 if label == "DEV" else 0)]
+        cells = [f"{reader[label]:.1f}" for reader in readers] + [f"{gain:+.1f}", *liu_claim(label, gain)]
         yield row(label, f"{len(asked.get(label, asked['DEV'])):,}", *cells)
 
 
@@ -124,6 +129,14 @@ def precision():
     exact = table_2("untouched")["AS worst"]
     rounded = estimate_f1([recorded("distilbert-addsent")], "worst", among=exact.questions)
     yield f"by {rounded - exact:+.1f}"
+
+
+def papers_attack():
+    theirs, ours = table_2("paper"), table_2("tuned")
+    for label, gain in gains("paper").items():
+        yield row(label, f"{gain:+.1f}", *liu_claim(label, gain), f"{ours[label] - theirs[label]:+.1f}")
+    spent = (recorded(f"table2-{name}")["history"][1:] for name in ("paper", "tuned-0"))
+    yield "{:,} model passes, against `tuned-0`'s {:,}".format(*(sum(r["passes"] for r in h) for h in spent))
 
 
 def other_texts():
@@ -155,15 +168,15 @@ def wins(name, stage):
 
 
 def attacks_on_the_way():
-    yield from (wins("tuned-0", f"iteration {i}") for i in (1, 2))
-    for name in ("untouched", "control", *SEEDS, "copy", "addsentdiverse", "both"):
+    yield from (wins(name, f"iteration {i}") for name in ("tuned-0", "paper") for i in (1, 2))
+    for name in ("untouched", "control", *SEEDS, "paper", "copy", "addsentdiverse", "both"):
         yield wins(name, "fresh")
 
 
 def coverage():
     taught = {
         name: recorded_texts(f"table2-{name}").query("stage != 'fresh'")
-        for name in ("tuned-0", "addsentdiverse")
+        for name in ("tuned-0", "paper", "addsentdiverse")
     }
     fewest = min(map(len, taught.values()))
     sets = {
@@ -266,6 +279,7 @@ SECTIONS = (
     hardening,
     seeds,
     precision,
+    papers_attack,
     other_texts,
     text_claims,
     attacks_on_the_way,

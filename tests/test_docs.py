@@ -87,7 +87,7 @@ def test_the_readme_only_repeats_figures():
     assert repeated and all(figure in RESULTS + PERFORMANCE for figure in repeated)
 
 
-@pytest.mark.parametrize("part", [*figures.SEEDS, "copy", "addsentdiverse", "both"])
+@pytest.mark.parametrize("part", [*figures.SEEDS, "paper", "copy", "addsentdiverse", "both"])
 def test_the_recorded_retraining_is_todays_default_and_its_control_is_fair(part):
     untouched, control, run = (course.recorded(f"table2-{name}") for name in ("untouched", "control", part))
     seed = figures.SEEDS.index(part) if part in figures.SEEDS else 0
@@ -100,6 +100,13 @@ def test_the_recorded_retraining_is_todays_default_and_its_control_is_fair(part)
     assert all(
         run["questions"][label].keys() == rows.keys() for label, rows in untouched["questions"].items()
     )
+
+
+def test_the_papers_recorded_attack_had_its_own_settings_and_no_fewer_passes_than_ours():
+    theirs, ours = (course.recorded(f"table2-{name}") for name in ("paper", "tuned-0"))
+    assert resolve(theirs["attack"]) == lab.GradientAttack.paper(max_steps=5)
+    passes = [sum(row.get("passes", 0) for row in run["history"]) for run in (theirs, ours)]
+    assert passes[0] >= passes[1] > 0
 
 
 def benchmark(name):

@@ -1,5 +1,7 @@
 """Our figures in docs/results.md and the README, written out afresh from the per-question scores."""
 
+from functools import reduce
+from operator import add
 from statistics import fmean
 
 import pandas as pd
@@ -8,6 +10,8 @@ from mrc_lab.analysis.estimates import estimate_f1
 from mrc_lab.analysis.similarity import AXES, covered
 from mrc_lab.course import recorded, recorded_f1, recorded_iterations, recorded_texts
 from mrc_lab.experiments.ablation import TAUGHT
+from mrc_lab.experiments.classic import COMPARED
+from mrc_lab.experiments.lessons import TERMS
 from mrc_lab.experiments.sets import FIVE
 from mrc_lab.metrics import rate_interval
 from mrc_lab.readers.classic import ABLATION
@@ -160,6 +164,33 @@ def text_claims():
     yield claim("With both kinds, the average is above AddSentDiverse's", f1, "both", rules, "average")
 
 
+QANET_GAINS = dict(zip(BERT_BASE, (-1.2, 1.2, 12.1, 3.6, -0.9, -0.5, 3.1), strict=True))  # Liu et al.'s
+
+
+def classic_retraining():
+    pairs = [(table_2(name), table_2(f"{name}-tuned")) for name in ("drqa", "qanet")]
+    for label in pairs[0][0]:
+        cells = [(f"{old[label]:.1f}", f"{new[label] - old[label]:+.1f}") for old, new in pairs]
+        yield row(label, *cells[0], *cells[1], f"{QANET_GAINS[label]:+.1f}" if label in QANET_GAINS else "")
+
+
+def classic_retraining_claims():
+    def f1(name, label):
+        return table_2(name)[label]
+
+    def gain(name, label):
+        return gains("tuned")[label] if name == "tuned" else f1(f"{name}-tuned", label) - f1(name, label)
+
+    def lost(name, label):
+        return f1(name, "DEV") - f1(name, label)
+
+    yield claim("Retraining raises DrQA's average", f1, "drqa-tuned", "drqa", "average")
+    yield claim("It raises QANet's", f1, "qanet-tuned", "qanet", "average")
+    yield claim("The transformer gains more than QANet", gain, "tuned", "qanet", "average")
+    yield claim("Untouched, QANet has the higher average", f1, "qanet", "untouched", "average")
+    yield claim("The transformer loses more to AddSent than QANet", lost, "untouched", "qanet", "AS worst")
+
+
 def wins(name, stage):
     texts = recorded_texts(f"table2-{name}")
     tried = texts[(texts.stage == stage) & (texts.outcome != "already_wrong")]
@@ -171,6 +202,7 @@ def attacks_on_the_way():
     yield from (wins(name, f"iteration {i}") for name in ("tuned-0", "paper") for i in (1, 2))
     for name in ("untouched", "control", *SEEDS, "paper", "copy", "addsentdiverse", "both"):
         yield wins(name, "fresh")
+    yield from (wins(name, "fresh") for name in ("drqa", "drqa-tuned", "qanet", "qanet-tuned"))
 
 
 def coverage():
@@ -204,12 +236,44 @@ def figure_3():
 
 
 def table_3():
-    for text in recorded("table2-untouched")["sample_texts"].values():
-        yield row(f"*{text['text']}*", text["answer"])
+    for name in ("untouched", "drqa", "qanet"):
+        for text in recorded(f"table2-{name}")["sample_texts"].values():
+            yield row(f"*{text['text']}*", text["answer"])
+
+
+def on_table_4s_questions(name):
+    asked, own = recorded("table4-whole")["questions"], recorded(name)["questions"]
+    run = as_run(**{label: {key: own[label][key] for key in keys} for label, keys in asked.items()})
+    f1 = {label: estimate_f1(run, label, among=sorted(set().union(*asked.values()))) for label in asked}
+    return f1 | {"average": reduce(add, (f1[label] for label in FIVE)) / len(FIVE)}
+
+
+def table_4():
+    whole, untouched = (on_table_4s_questions(name) for name in ("table4-whole", "table2-untouched"))
+    shown = ("DEV", "AS worst", "average")
+    yield row("untouched", "", *(f"{untouched[label]:.1f}" for label in shown))
+    for part in TERMS:
+        f1, texts = on_table_4s_questions(f"table4-{part}"), recorded(f"table4-{part}")["texts"][-1]
+        won = [outcome == "fooled" for outcome, *_ in texts.values() if outcome != "already_wrong"]
+        yield row(f"`{part}`", counted(won), *(f"{f1[label]:.1f}" for label in shown))
+    yield f"changes the average by {whole['average'] - untouched['average']:+.1f}"
+
+
+def table_4_claims():
+    def f1(part, label):
+        return on_table_4s_questions(f"table4-{part}")[label]
+
+    for words, better, other in (
+        ("L_a helps, by 8.9", "whole", "no-answer-loss"),
+        ("L_c helps, by 2.1", "whole", "no-context-loss"),
+        ("R_s helps, by 3.3", "whole", "no-similarity"),
+        ("L_a helps more than L_c, by 6.8", "no-context-loss", "no-answer-loss"),
+    ):
+        yield claim(words, f1, better, other, "average")
 
 
 def readers():
-    for name in ("drqa", "bidaf", "documentqa", "documentqa-contextual", "qanet", "fusionnet"):
+    for name in (*COMPARED, "drqa"):
         run = recorded(f"readers-{name}")
         cost = f"{run['training']['examples']:,}", round(run["training"]["cpu_seconds"] / 60)
         cells = (
@@ -217,6 +281,27 @@ def readers():
             for label in ("DEV", "AS mean", "AS worst")
         )
         yield row(f"`{name}`", *cost, *(f"{cell:.1f}" for cell in cells))
+
+
+def reader_claims():
+    def f1(name, label):
+        run = recorded(f"readers-{name}")
+        return estimate_f1([run], label, among=sorted(run["questions"][label]))
+
+    def lost(name):
+        run = recorded(f"readers-{name}")
+        clean, attacked = (
+            estimate_f1([run], s, among=run["questions"]["AS mean"]) for s in ("DEV", "AS mean")
+        )
+        return clean - attacked
+
+    least, contextual = min(map(lost, COMPARED), key=lambda loss: loss.value), "documentqa-contextual"
+    yield row("AddSent hurts every reader: the least F1 lost", f"{least:+.1f}", least.verdict())
+    yield claim("DrQA is above DocumentQA on AddSent", f1, "drqa-small", "documentqa")
+    yield claim("DrQA is above the contextual DocumentQA", f1, "drqa-small", contextual)
+    yield claim("DocumentQA is above BiDAF", f1, "documentqa", "bidaf")
+    yield claim("DocumentQA is better without the contextual encoder", f1, "documentqa", contextual)
+    yield claim("It is also better without it on clean passages", f1, "documentqa", contextual, "DEV")
 
 
 def searched():
@@ -282,11 +367,16 @@ SECTIONS = (
     papers_attack,
     other_texts,
     text_claims,
+    classic_retraining,
+    classic_retraining_claims,
     attacks_on_the_way,
     coverage,
     table_3,
     figure_3,
+    table_4,
+    table_4_claims,
     readers,
+    reader_claims,
     ablation,
     taught,
     drqa_claims,

@@ -16,6 +16,8 @@ from mrc_lab import course
 from mrc_lab.__main__ import build_parser, main
 from mrc_lab.attacks import resolve
 from mrc_lab.experiments.benchmark import BENCHMARK
+from mrc_lab.experiments.classic import COMPARED, EQUAL_BUDGET
+from mrc_lab.experiments.lessons import TERMS
 from mrc_lab.metrics import rate_interval
 from mrc_lab.readers import DEFAULT_READER
 from mrc_lab.training.adversarial import TEACHING
@@ -107,6 +109,27 @@ def test_the_papers_recorded_attack_had_its_own_settings_and_no_fewer_passes_tha
     assert resolve(theirs["attack"]) == lab.GradientAttack.paper(max_steps=5)
     passes = [sum(row.get("passes", 0) for row in run["history"]) for run in (theirs, ours)]
     assert passes[0] >= passes[1] > 0
+
+
+@pytest.mark.parametrize(("name", "trained_as"), [("drqa", "drqa-small"), ("qanet", "qanet")])
+def test_a_classic_reader_is_the_same_one_in_the_comparison_and_before_retraining(name, trained_as):
+    runs = [course.recorded(n) for n in (f"readers-{trained_as}", f"table2-{name}", f"table2-{name}-tuned")]
+    assert len({run["reader_fingerprint"] for run in runs}) == 1
+    assert runs[-1]["settings"] == asdict(lab.Recipe()) | {"seed": 0}
+
+
+def test_the_compared_readers_trained_on_the_same_questions():
+    runs = [course.recorded(f"readers-{name}") for name in COMPARED]
+    assert {(run["size"], run["training"]["examples"]) for run in runs} == {EQUAL_BUDGET}
+    assert len({(run["data_fingerprint"], run["history"][-1]["step"]) for run in runs}) == 1
+
+
+@pytest.mark.parametrize("part", [part for part in TERMS if TERMS[part]])
+def test_a_row_of_table_4_differs_from_the_whole_only_in_its_term(part):
+    whole, run = (course.recorded(f"table4-{name}") for name in ("whole", part))
+    assert run["attack"] == whole["attack"] | TERMS[part] != whole["attack"]
+    assert run["texts"][-1].keys() == whole["texts"][-1].keys() != set()
+    assert all(run[key] == whole[key] for key in ("settings", "precision", "reader_fingerprint"))
 
 
 def benchmark(name):

@@ -1,14 +1,12 @@
 """Our figures in docs/results.md and the README, written out afresh from the per-question scores."""
 
-from functools import reduce
-from operator import add
 from statistics import fmean
 
 import pandas as pd
 
 from mrc_lab.analysis.estimates import estimate_f1
 from mrc_lab.analysis.similarity import AXES, covered
-from mrc_lab.course import recorded, recorded_f1, recorded_iterations, recorded_texts
+from mrc_lab.course import _f1_by_set, recorded, recorded_f1, recorded_iterations, recorded_texts
 from mrc_lab.experiments.ablation import TAUGHT
 from mrc_lab.experiments.classic import COMPARED
 from mrc_lab.experiments.lessons import TERMS
@@ -244,8 +242,7 @@ def table_3():
 def on_table_4s_questions(name):
     asked, own = recorded("table4-whole")["questions"], recorded(name)["questions"]
     run = as_run(**{label: {key: own[label][key] for key in keys} for label, keys in asked.items()})
-    f1 = {label: estimate_f1(run, label, among=sorted(set().union(*asked.values()))) for label in asked}
-    return f1 | {"average": reduce(add, (f1[label] for label in FIVE)) / len(FIVE)}
+    return _f1_by_set(run, sorted(set().union(*asked.values())))
 
 
 def table_4():

@@ -6,7 +6,7 @@ from .attacks.search import AddAny, AddAnyExtend, AddCommon
 from .data import load_examples, save_examples, split_examples
 from .examples import Answer, Example
 from .metrics import score
-from .readers import EmbeddingTable, Reader, Tokens, load_reader, new_reader
+from .readers import EmbeddingTable, Reader, Tokens, VetoedReader, load_reader, new_reader
 from .readers.retriever import Retriever
 from .reporting import report
 from .storage import VERSION
@@ -25,6 +25,7 @@ __all__ = [
     "Recipe",
     "Retriever",
     "Tokens",
+    "VetoedReader",
     "attack",
     "harden",
     "load_examples",

@@ -94,6 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--attack-set", **changes, help="change a setting of the attack")
     add("--iterations", type=int)
     add("--attacked", type=value, help="examples in each iteration: a count, or a share such as 0.05")
+    add("--plain", action="store_true", help="no veto: one ordinary checkpoint, at a cost on clean text")
     add("--paper", action="store_true", help="the paper's sizes and attack, which need a GPU")
 
     add = command("report", commands.run_report)

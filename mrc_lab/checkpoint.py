@@ -46,12 +46,15 @@ class Checkpoint:
         """A checkpoint of its own for one part of the run."""
         return type(self)(self.folder and self.folder / name)
 
+    def holds(self, name: str) -> bool:
+        return self.folder is not None and all(processes.from_each((self.folder / f"{name}.json").exists()))
+
     def remember(self, name: str, compute: Callable[[], Any]) -> Any:
         """The JSON value that `compute` gave, in this start of the run or in an earlier one."""
         if self.folder is None:
             return compute()
         path = self.folder / f"{name}.json"
-        if all(processes.from_each(path.exists())):
+        if self.holds(name):
             return storage.read_record(path, "checkpoint")["value"]
         value = compute()
         if processes.is_main():

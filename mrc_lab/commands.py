@@ -18,11 +18,12 @@ from .preparation import prepare
 from .readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
 from .reporting import Report, default_sets, report
 from .settings import Settings, changed
-from .training.adversarial import TEACHING, Recipe, harden
+from .training import Recipe, harden
 from .training.fit import Schedule
 from .training.run import Run, train
 
 EXPORTS = {".html": Report.to_html, ".csv": Report.to_csv, ".tex": Report.to_latex}
+SHOWN_COLUMNS = r"^[a-z]+(?<!curve)$|_(f1|em|loss)$"  # of a history; a veto's details are put in words
 PROTOCOLS = {"mean": "mean over rows", "worst": "worst case per question"}
 
 
@@ -92,11 +93,16 @@ def run_train(args: Namespace) -> Outcome:
 
 def run_harden(args: Namespace) -> Outcome:
     """Retrain a reader on texts that fool it (Liu et al., Algorithm 1)."""
-    method = chosen_attack(args, args.attack_set, GradientAttack.paper() if args.paper else TEACHING)
-    recipe = chosen_schedule(args, Recipe.paper() if args.paper else Recipe())
+    recipe = chosen_schedule(
+        args, Recipe.paper() if args.paper else Recipe.plain() if args.plain else Recipe()
+    )
+    method = chosen_attack(
+        args, args.attack_set, GradientAttack.paper() if args.paper else recipe.default_attack
+    )
     reader, examples, origin = load(args)
     run = harden(reader, examples, attack=method, recipe=recipe, **training_options(args))
-    return trained(run, args, origin | {"settings": asdict(recipe), "attack": method and method.settings()})
+    made = origin | {"settings": asdict(recipe), "attack": method and method.settings()}
+    return trained(run, args, made, finding=f"{run}\n")
 
 
 def run_report(args: Namespace) -> Outcome:
@@ -215,9 +221,10 @@ def training_options(args: Namespace) -> dict[str, Any]:
     }
 
 
-def trained(run: Run, args: Namespace, record: dict[str, Any]) -> Outcome:
+def trained(run: Run, args: Namespace, record: dict[str, Any], finding: str = "") -> Outcome:
     import pandas as pd
 
-    history = pd.DataFrame(run.history).convert_dtypes().round(2).astype("string").fillna("-")
-    text = f"{history.to_string(index=False)}\nThe reader is saved: pass --model {args.out} to use it."
-    return Outcome(text, {"history": run.history}, record)
+    history = pd.DataFrame(run.history).dropna(axis=1, how="all").filter(regex=SHOWN_COLUMNS)
+    table = history.convert_dtypes().round(2).astype("string").fillna("-").to_string(index=False)
+    text = f"{table}\n{finding}The reader is saved: pass --model {args.out} to use it."
+    return Outcome(text, {"history": run.history}, record | {"trained_fingerprint": run.reader.fingerprint()})

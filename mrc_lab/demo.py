@@ -5,7 +5,7 @@ from .data import load_examples, split_examples
 from .metrics import f1
 from .readers import Reader, load_reader
 from .reporting import report
-from .training.adversarial import Recipe, harden
+from .training import Recipe, harden
 
 
 def demo(reader: Reader, *, attacked: int = 24, tested: int = 40) -> None:

@@ -70,6 +70,10 @@ class Example:
     def is_attacked(self) -> bool:
         return self.insertion is not None or self.id != self.question_id
 
+    @property
+    def inserted_spans(self) -> list[Span]:
+        return [(self.insertion.start, self.insertion.end)] if self.insertion else []
+
     def can_insert_at(self, position: int) -> bool:
         inside_answer = any(answer.start < position < answer.end for answer in self.answers)
         return 0 <= position <= len(self.context) and not inside_answer

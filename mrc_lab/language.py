@@ -1,20 +1,28 @@
 """Sentences, common words, WordNet and spaCy."""
 
+import random
 import re
+import shutil
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from .cache import Cached
 from .examples import Example
 from .highlight import Span
-from .storage import data_folder
+from .storage import atomic, cache_folder, data_folder
 
 LONG_SENTENCE = 300  # characters
+WITH_A_NEIGHBOUR = 0.7  # of the shortened passages
 WIDE_FOCUS = 4000  # covers any SQuAD passage, and bounds the memory of a backward pass through a book
+
+SPACY_MODEL, SPACY_VERSION = "en_core_web_md", "3.8.0"
+SPACY_RELEASES = "https://github.com/explosion/spacy-models/releases/download"
+SPACY_SHA256 = "5e6329fe3fecedb1d1a02c3ea2172ee0fede6cea6e4aefb6a02d832dba78a310"
 
 WORD = re.compile(r"\w+")
 SENTENCE_END = re.compile(r"""[.!?]["'”’)\]]*\s+|[。！？।؟]+\s*|\n\s*\n\s*""")
@@ -74,6 +82,17 @@ def focus(example: Example, radius: int) -> Example:
     if example.insertion:
         stretches.append((example.insertion.start, example.insertion.end))
     return example.excerpt([(max(start - radius, 0), end + radius) for start, end in stretches])
+
+
+def shortened(example: Example, rng: random.Random) -> Example:
+    """The example cut down to its answer sentence and inserted text, and most often a neighbour."""
+    text, answer = example.context, example.answers[0]
+    start, end = answer_sentence(example)
+    wider = [(start - 1, end)] * (start > 0) + [(start, end + 1)] * (end < len(text))
+    if wider and rng.random() < WITH_A_NEIGHBOUR:
+        start, end = sentences_around(text, *rng.choice(wider))
+    stretch = max(start, answer.start - LONG_SENTENCE), min(end, answer.end + LONG_SENTENCE)
+    return example.excerpt([stretch, *example.inserted_spans])
 
 
 def content_words(text: str) -> list[str]:
@@ -146,14 +165,26 @@ cached_counts = Cached("WordNet 3.0, glosses", lambda _: [count_gloss_words()])
 
 @cache
 def spacy_model() -> Any:
-    """spaCy's medium English model: tags, parses and entities."""
-    return load_spacy("en_core_web_md")
-
-
-def load_spacy(name: str) -> Any:
+    """spaCy's medium English model: tags, parses and entities. Downloaded (33 MB) if it is not installed."""
     import spacy
 
-    try:
-        return spacy.load(name)
-    except OSError:
-        raise OSError(f"spaCy's model {name} is missing: run `python -m spacy download {name}`.") from None
+    return spacy.load(SPACY_MODEL if spacy.util.is_package(SPACY_MODEL) else downloaded_spacy_model())
+
+
+def downloaded_spacy_model() -> Path:
+    """The model's data, unpacked from its wheel into the cache. Nothing is installed."""
+    import pooch
+
+    release = f"{SPACY_MODEL}-{SPACY_VERSION}"
+    folder, wheel = cache_folder() / release, f"{release}-py3-none-any.whl"
+    if not folder.exists():
+        try:
+            path = pooch.retrieve(f"{SPACY_RELEASES}/{release}/{wheel}", SPACY_SHA256, wheel, cache_folder())
+        except (OSError, ValueError) as error:
+            raise OSError(
+                f"spaCy's model {SPACY_MODEL} is missing and could not be downloaded: install it with "
+                f"`python -m spacy download {SPACY_MODEL}`. ({error})"
+            ) from error
+        with atomic(folder) as scratch:
+            shutil.unpack_archive(path, scratch, "zip")
+    return folder / SPACY_MODEL / release

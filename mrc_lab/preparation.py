@@ -6,15 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from . import storage
-from .attacks.gradient import GradientAttack
 from .data import DOWNLOADS, SQUAD, file_stem, load_examples, save_examples
 from .experiments import Setup, trained_reader
-from .language import focus, wordnet
+from .language import wordnet
 from .readers import DEFAULT_READER, Reader, load_reader
-from .training.adversarial import Recipe, harden
 
-COURSE_READERS = ("hardened", "drqa", "bidaf", "documentqa", "qanet", "fusionnet")
-BRIEFLY = Recipe(iterations=1, attacked=48, clean=8, batch_size=4, learning_rate=5e-5)
+COURSE_READERS = ("drqa", "bidaf", "documentqa", "qanet", "fusionnet")
 
 
 def reader_folder(folder: storage.PathLike, scale: str, name: str) -> Path:
@@ -22,17 +19,7 @@ def reader_folder(folder: storage.PathLike, scale: str, name: str) -> Path:
 
 
 def build_reader(name: str, setup: Setup) -> Reader:
-    if name != "hardened":
-        return trained_reader(name, setup)[0].reader
-    reader = load_reader(device=setup.device, precision=setup.precision)
-    retrain = partial(harden, reader, seed=setup.seed, progress=setup.progress)
-    examples = setup.examples("squad-train")
-    if setup.scale == "sample":
-        short = [focus(example, 0) for example in examples]
-        return retrain(
-            short, attack=GradientAttack.teaching(max_steps=1), recipe=BRIEFLY, validation=[]
-        ).reader
-    return retrain(examples, recipe=Recipe.paper() if setup.scale == "paper" else Recipe()).reader
+    return trained_reader(name, setup)[0].reader
 
 
 def copy_wordnet(target: Path) -> None:

@@ -14,6 +14,7 @@ from ..settings import changed
 from .base import Attack, AttackResult, Edit, StepCallback, TextAttack
 from .controls import CopyQuestion, RandomWords
 from .gradient import GradientAttack
+from .mixed import MixedAttack
 from .rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
 from .search import AddAny, AddAnyExtend, AddCommon
 from .swaps import SwapSearch
@@ -26,6 +27,7 @@ ATTACKS: dict[str, Callable[[], Attack]] = {
     "gradient": GradientAttack,
     "gradient-paper": GradientAttack.paper,
     "gradient-teaching": GradientAttack.teaching,
+    "mixed": MixedAttack,
     "gcg": SwapSearch,
     **{kind.name: kind for kind in (AddAny, AddCommon, AddAnyExtend, RandomWords, CopyQuestion)},
     **{kind.name: kind for kind in (AddSentGenerated, AddSentMod, AddSentDiverse, AddAnsCtx, AddNegAns)},

@@ -18,12 +18,20 @@ from .lessons import TERMS
 from .retraining import TABLE_2, figure_3, table_2, table_4
 from .sets import SEARCHES, search_texts
 from .setup import SCALES, Setup
+from .veto import FRESH, SETS, TEXTS, compare_texts, fixed_sets, fresh_attack
 
 __all__ = ["EXPERIMENTS", "SCALES", "Setup", "run_experiment", "trained_reader"]
 
 EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "benchmark": {name: partial(run_entry, entry, name) for name, entry in BENCHMARK.items()},
     "tuning": {name: partial(run_entry, entry, name) for name, entry in TUNING.items()},
+    "texts": {name: partial(compare_texts, name) for name in TEXTS},
+    "veto": {name: partial(fixed_sets, name) for name in SETS},
+    "fresh": {
+        f"{name}{'-untouched' * untouched}": partial(fresh_attack, name, untouched=untouched)
+        for name in FRESH
+        for untouched in (False, True)
+    },
     "searched": {method.name: partial(search_texts, label) for label, method in SEARCHES.items()},
     "table2": {name: partial(table_2, entry, name) for name, entry in TABLE_2.items()},
     "figure3": {"tuned": partial(figure_3, "tuned")},
@@ -38,7 +46,7 @@ EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "retriever": {"dev": retriever_recall},
     "training-speed": {"drqa": training_speed},
 }
-TAKE_A_MODEL = ("table2", "figure3", "table4")
+TAKE_A_MODEL = ("texts", "veto", "fresh", "table2", "figure3", "table4")
 
 
 def run_experiment(

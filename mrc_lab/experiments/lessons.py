@@ -10,10 +10,10 @@ from ..attacks.gradient import GradientAttack
 from ..attacks.rules import AddSentDiverse
 from ..examples import Example, random_for
 from ..readers import Reader
-from ..training.adversarial import TEACHING
 from .sets import written
 from .setup import Setup
 
+TEACHING = GradientAttack.teaching()
 TERMS: dict[str, dict[str, Any]] = {  # Table 4
     "whole": {},
     "no-answer-loss": {"answer_weight": 0.0},

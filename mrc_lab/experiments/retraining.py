@@ -13,8 +13,10 @@ from ..attacks.campaign import attack_in_parts
 from ..attacks.gradient import GradientAttack
 from ..data import load_examples, subsample
 from ..readers import DEFAULT_READER, Reader
-from ..training.adversarial import HardeningRun, Recipe, Round, iterate
+from ..training.harden import algorithm_1
+from ..training.recipe import Recipe
 from ..training.run import with_validation, working_copy
+from ..training.stages import Round, Stages
 from .classic import base_reader
 from .lessons import lesson
 from .sets import FIVE, Sets, score_sets, table_sets
@@ -37,9 +39,9 @@ SIZES = {
     "sample": Sizes(
         DEFAULT_READER,
         pool=None,
-        table_2=Recipe(attacked=4, clean=4),
-        figure_3=Recipe(iterations=3, attacked=2, clean=2, epsilon=None),
-        table_4=Recipe(iterations=1, attacked=4, clean=4),
+        table_2=Recipe.plain(attacked=4, clean=4),
+        figure_3=Recipe.plain(iterations=3, attacked=2, clean=2, epsilon=None),
+        table_4=Recipe.plain(iterations=1, attacked=4, clean=4),
         few=8,
         each_iteration=4,
         fresh=2,
@@ -47,9 +49,9 @@ SIZES = {
     "laptop": Sizes(
         DEFAULT_READER,
         pool=8000,
-        table_2=Recipe(),
-        figure_3=Recipe(iterations=8, attacked=50, clean=50, epsilon=None),
-        table_4=Recipe(iterations=1, attacked=300, clean=300),
+        table_2=Recipe.plain(),
+        figure_3=Recipe.plain(iterations=8, attacked=50, clean=50, epsilon=None),
+        table_4=Recipe.plain(iterations=1, attacked=300, clean=300),
         few=200,
         each_iteration=100,
         fresh=50,
@@ -106,15 +108,13 @@ class Retraining:
         kept, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
         pool = subsample(kept, SIZES[setup.scale].pool, seed=setup.seed)
         held_out = held_out if recipe.check_every else []  # with one check, there is no early stop
-        method, run = lesson(name, pool, setup), HardeningRun(working_copy(self.untouched, None), [], [])
+        method, self.reader = lesson(name, pool, setup), working_copy(self.untouched, None)
         made = {"settings": asdict(recipe) | {"seed": seed}, "attack": method and method.settings()}
         checkpoint = setup.checkpoint("hardening", self.untouched, pool, **made)
         self.record |= records.provenance(self.untouched, pool, seed=setup.seed) | made
-        self.record |= {"history": run.history, "texts": []}
-        self.reader = run.reader
-        for done in iterate(
-            run, pool, held_out, method, recipe, checkpoint, seed=seed, progress=setup.progress
-        ):
+        stages = Stages(self.reader, method, recipe, held_out, checkpoint, seed=seed, progress=setup.progress)
+        self.record |= {"history": stages.run.history, "texts": []}
+        for done in algorithm_1(stages, pool, recipe, seed):
             self.record["texts"].append(self.located(done.results))
             yield done
         self.record["trained_fingerprint"] = self.reader.fingerprint()

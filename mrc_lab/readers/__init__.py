@@ -6,15 +6,27 @@ from typing import Any
 import torch
 
 from .. import storage
-from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader
+from .base import CONFIG_FILE, EmbeddingTable, Reader, saved_reader
 from .batch import Batch, Tokens
 from .classic import PRESETS, classic_reader
 from .hardware import choose_device, choose_precision
 from .huggingface import HuggingFaceReader
+from .veto import VetoedReader
 
-__all__ = ["DEFAULT_READER", "Batch", "EmbeddingTable", "Reader", "Tokens", "load_reader", "new_reader"]
+__all__ = [
+    "DEFAULT_READER",
+    "HARDENED",
+    "Batch",
+    "EmbeddingTable",
+    "Reader",
+    "Tokens",
+    "VetoedReader",
+    "load_reader",
+    "new_reader",
+]
 
 DEFAULT_READER = "distilbert/distilbert-base-cased-distilled-squad"
+HARDENED = "distilbert-hardened"  # the default reader with the adapter that comes with the package
 ENCODERS = {  # Liu et al.'s, and RoBERTa
     "bert-base": "google-bert/bert-base-uncased",
     "bert-large": "google-bert/bert-large-uncased",
@@ -81,16 +93,12 @@ def stored_reader(source: storage.PathLike) -> Reader:
         raise ValueError(
             f"{source} comes with no trained weights: train it first (`train --model {source}`)."
         )
+    if source == HARDENED and not folder.exists():
+        return VetoedReader.from_adapter(stored_reader(DEFAULT_READER), storage.packaged(HARDENED))
     if not folder.exists() and (prepared := storage.data_folder() / "models" / source).exists():
         folder = prepared
     if (folder / "reader" / CONFIG_FILE).exists():  # a run's folder
         folder /= "reader"
     if not (folder / CONFIG_FILE).exists():
         return HuggingFaceReader.from_pretrained(str(folder if folder.exists() else source))
-    config = storage.read_record(folder / CONFIG_FILE, "reader")
-    if config["architecture"] not in Reader.architectures:
-        raise ValueError(f"{folder} holds a {config['architecture']}: define or import that class first.")
-    reader = Reader.architectures[config["architecture"]].restore(folder, config["settings"])
-    for name in LIMITS:
-        setattr(reader, name, config["limits"][name])
-    return reader
+    return saved_reader(folder)

@@ -77,7 +77,7 @@ class Reader(nn.Module, ABC):
         """Every token's spelling and input vector."""
 
     @abstractmethod
-    def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, ...]:
         """Start and end logits, each shaped like `batch.passage`. Give `soft` to `batch.fill_slots`."""
 
     def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
@@ -141,15 +141,19 @@ class Reader(nn.Module, ABC):
 
         `soft` is (examples, slots, candidates): each slot's weights over its example's candidates.
         """
+        return StartEnd(*self.read_windows(encoded, soft))
+
+    def read_windows(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> list[Tensor]:
+        """Each of `forward`'s outputs, joined over an example's windows and normalised."""
         windows = [window for owner, source in enumerate(encoded) for window in self.windows(source, owner)]
-        logits: dict[int, tuple[Tensor, Tensor]] = {}
+        logits: dict[int, tuple[Tensor, ...]] = {}
         soft = None if soft is None else soft.to(self.device)
         with arithmetic(self.device, self.precision):
             for group in group_by_length([len(window) for window in windows], self.batch_tokens):
-                start, end = self(Batch([windows[i] for i in group], self.device), soft)
-                logits.update(zip(group, zip(start, end, strict=True), strict=True))
-        starts, ends = zip(*(logits[i] for i in range(len(windows))), strict=True)
-        return StartEnd(join_windows(windows, starts), join_windows(windows, ends))
+                outputs = self(Batch([windows[i] for i in group], self.device), soft)
+                logits.update(zip(group, zip(*outputs, strict=True), strict=True))
+        by_output = zip(*(logits[i] for i in range(len(windows))), strict=True)
+        return [join_windows(windows, output) for output in by_output]
 
     def loss(self, encoded: Sequence[Encoded]) -> Tensor:
         """Each example's cross-entropy, with the probability of several gold answers summed."""
@@ -221,3 +225,14 @@ class Reader(nn.Module, ABC):
         reader = cls(**settings)
         load_model(reader, folder / "model.safetensors")
         return reader
+
+
+def saved_reader(folder: Path) -> Reader:
+    """The reader that `save` wrote into `folder`."""
+    config = storage.read_record(folder / CONFIG_FILE, "reader")
+    if config["architecture"] not in Reader.architectures:
+        raise ValueError(f"{folder} holds a {config['architecture']}: define or import that class first.")
+    reader = Reader.architectures[config["architecture"]].restore(folder, config["settings"])
+    for name in LIMITS:
+        setattr(reader, name, config["limits"][name])
+    return reader

@@ -100,7 +100,7 @@ class HuggingFaceReader(Reader):
         rows = min(len(vectors), len(self.spellings))
         return EmbeddingTable(self.spellings[:rows], vectors[:rows])
 
-    def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, ...]:
         ids, types, is_passage = zip(*map(self._frame, batch.windows), strict=True)
         input_ids, mask = padded(ids, batch.device)  # (windows, tokens)
         in_passage = padded(is_passage, batch.device)[0].bool()
@@ -119,10 +119,10 @@ class HuggingFaceReader(Reader):
                 inputs["decoder_inputs_embeds"] = torch.cat([opening, embedded[:, :-1]], dim=1)
         output = self.model(**inputs)
         blank = output.start_logits.new_zeros(batch.passage.shape)
-        return (
-            blank.masked_scatter(batch.passage_mask, output.start_logits[in_passage]),
-            blank.masked_scatter(batch.passage_mask, output.end_logits[in_passage]),
-        )
+        # A forked model gives two readings, one after the other along the batch.
+        starts, ends = output.start_logits.split(len(ids)), output.end_logits.split(len(ids))
+        sides = [side for reading in zip(starts, ends, strict=True) for side in reading]
+        return tuple(blank.masked_scatter(batch.passage_mask, side[in_passage]) for side in sides)
 
     def _frame(self, window: Window) -> list[tuple[int, ...]]:
         """A window among its special tokens: each token's id, its type, and whether it is passage."""

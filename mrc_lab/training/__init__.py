@@ -1,6 +1,7 @@
 """Training a reader, and retraining it against an attack."""
 
-from .adversarial import Recipe, harden
+from .harden import harden
+from .recipe import Recipe
 from .run import train
 
 __all__ = ["Recipe", "harden", "train"]

@@ -1,4 +1,4 @@
-"""Self-distillation: a reader learns to read an attacked passage as its old self read the clean one."""
+"""Our two losses. With either, a reader learns to read as it did before, and past the inserted text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +7,25 @@ import torch
 from torch import Tensor
 
 from ..examples import Example
-from ..readers import Reader
-from ..readers.batch import Encoded
-from ..readers.spans import gold_loss
+from ..readers import Reader, VetoedReader
+from ..readers.batch import IMPOSSIBLE, Encoded
+from ..readers.spans import gold_loss, log_mass, token_mask
+
+TEMPERATURE = 3.0  # so that unlikely tokens count too, and a text is pushed far down
+REFUSAL_WEIGHT = 2.0
+
+
+def veto_loss(reader: VetoedReader, encoded: Sequence[Encoded]) -> Tensor:
+    """Keep the untouched reader's beliefs among the passage's own tokens, and leave none on the others."""
+    with reader.evaluating():  # dropout would move beliefs that are meant to stay
+        readings = reader.both_readings(encoded) / TEMPERATURE  # (2 readers, 2 ends, examples, tokens)
+    untouched, retrained = readings[0].detach(), readings[1]
+    texts = [[t for span in e.example.inserted_spans for t in e.passage.covering(*span)] for e in encoded]
+    inserted = token_mask(texts, untouched[0])
+    old, new = (side.masked_fill(inserted, IMPOSSIBLE).log_softmax(-1) for side in (untouched, retrained))
+    drift = (old.exp() * (old - new)).sum(-1)  # the KL divergence
+    refusal = -log_mass(retrained.log_softmax(-1), ~inserted)
+    return (TEMPERATURE**2 * drift + REFUSAL_WEIGHT * TEMPERATURE * refusal).mean(0)
 
 
 def without_insertion(example: Example) -> tuple[Example, range]:

@@ -4,7 +4,7 @@ import copy
 import math
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean
@@ -20,15 +20,15 @@ from ..examples import Example
 from ..language import WIDE_FOCUS, focus
 from ..metrics import Score, score
 from ..readers import Reader
-from ..readers.batch import group_by_length
+from ..readers.batch import Encoded, group_by_length
 from ..settings import check_settings
-from .distillation import Teacher
 
 WARMUP = 0.1
 MAX_GRADIENT_NORM = 1.0
 SAVE_EVERY = 120  # seconds; when it saves has no effect on the result
 
 Row = dict[str, Any]
+Loss = Callable[[Any, Sequence[Encoded]], Tensor]  # of a reader, for each example
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ def fit(
     seed: int,
     progress: bool,
     checkpoint: Checkpoint = NO_CHECKPOINT,
-    teacher: Teacher | None = None,
+    loss: Loss | None = None,
 ) -> Iterator[Row]:
     """Train `reader` in place, yield a row at each check, and leave it with its best weights."""
     peak, size = plan.learning_rate or reader.learning_rate, plan.batch_size or reader.batch_size
@@ -98,15 +98,15 @@ def fit(
             break
         if step <= done.step:
             continue
-        own = reader.within_memory(partial(backpropagate, reader, batch, dropout_seed, teacher))
-        if not math.isfinite(loss := processes.sum_gradients(reader, own).item()):
+        own = reader.within_memory(partial(backpropagate, reader, batch, dropout_seed, loss))
+        if not math.isfinite(mean := processes.sum_gradients(reader, own).item()):
             raise ValueError("The loss is no longer finite. Lower learning_rate.")
         torch.nn.utils.clip_grad_norm_(reader.parameters(), MAX_GRADIENT_NORM)
         for group, rate in zip(optimizer.param_groups, peaks, strict=True):
             group["lr"] = rate * min(step / warmup, (total - step + 1) / (total - warmup + 1))
         optimizer.step()
         done.step = step
-        done.losses.append(loss)
+        done.losses.append(mean)
         if step % (plan.check_every or per_epoch) == 0 or step == total:
             yield check(reader, validation, done, epoch=step / per_epoch)
         if time.monotonic() - saved_at >= SAVE_EVERY:
@@ -119,9 +119,7 @@ def fit(
     save()
 
 
-def backpropagate(
-    reader: Reader, batch: Sequence[Example], dropout_seed: int, teacher: Teacher | None
-) -> Tensor:
+def backpropagate(reader: Reader, batch: Sequence[Example], dropout_seed: int, loss: Loss | None) -> Tensor:
     """Set the gradients of this process's part of the batch, and give its part of the mean loss."""
     reader.zero_grad()
     encoded = [reader.encode(focus(example, WIDE_FOCUS)) for example in processes.share(batch)]
@@ -131,9 +129,9 @@ def backpropagate(
         torch.manual_seed(dropout_seed)
         for group in group_by_length([len(e) for e in encoded], reader.batch_tokens):
             alike = [encoded[i] for i in group]
-            loss = (teacher.loss(reader, alike) if teacher else reader.loss(alike)).sum() / len(batch)
-            loss.backward()
-            total += loss.detach()
+            share = (loss(reader, alike) if loss else reader.loss(alike)).sum() / len(batch)
+            share.backward()
+            total += share.detach()
     return total
 
 

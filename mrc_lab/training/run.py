@@ -106,8 +106,7 @@ def write_run(
     record["processes"] = processes.count()
     run.reader.save(Path(folder, "reader"), overwrite=True)
     if adversarial:
-        unique = list({example.id: example for example in adversarial}.values())
-        save_examples(unique, Path(folder, TEXTS_FILE), overwrite=True, record=record)
+        save_examples(adversarial, Path(folder, TEXTS_FILE), overwrite=True, record=record)
     else:
         Path(folder, TEXTS_FILE).unlink(missing_ok=True)
     storage.write_record(Path(folder, RUN_FILE), "run", record, overwrite=True)

@@ -13,7 +13,6 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ... import storage
-from ...language import load_spacy
 
 WORDS_FILE, VECTORS_FILE = "words.json", "vectors.safetensors"
 
@@ -63,7 +62,11 @@ def spacy_vectors() -> WordVectors:
     """
     folder = storage.cache_folder() / "en_core_web_lg-3.8"
     if not folder.exists():
-        vocabulary = load_spacy("en_core_web_lg").vocab
+        import spacy
+
+        if not spacy.util.is_package(name := "en_core_web_lg"):
+            raise OSError(f"spaCy's model {name} is missing: run `python -m spacy download {name}`.")
+        vocabulary = spacy.load(name).vocab
         rows = {vocabulary.strings[key].lower(): row + 1 for key, row in vocabulary.vectors.key2row.items()}
         matrix = torch.from_numpy(np.pad(vocabulary.vectors.data, ((1, 0), (0, 0))))
         with storage.atomic(folder, overwrite=True, marker=WORDS_FILE) as scratch:

@@ -1,0 +1,103 @@
+"""A transformer that reads twice: with its own upper layers, and with a low-rank change to them."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .base import Reader
+from .huggingface import HuggingFaceReader
+
+RANK = 16
+LEARNING_RATE = 1e-3
+# Where the layers are, in the families whose layers all take the same arguments and give one tensor.
+STACKS = {"distilbert": "transformer.layer"} | dict.fromkeys(
+    ("bert", "camembert", "electra", "ernie", "roberta", "xlm-roberta"), "encoder.layer"
+)
+
+
+class LowRank(nn.Module):
+    """A linear layer whose weight is changed by `up @ down` (Hu et al. 2022). At first the change is 0."""
+
+    def __init__(self, linear: nn.Linear, generator: torch.Generator) -> None:
+        super().__init__()
+        down = torch.randn(RANK, linear.in_features, generator=generator) / linear.in_features**0.5
+        self.linear = linear
+        self.down = nn.Parameter(down.to(linear.weight))
+        self.up = nn.Parameter(linear.weight.new_zeros(linear.out_features, RANK))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.linear(inputs) + inputs @ self.down.T @ self.up.T
+
+
+class Fork(nn.Module):
+    """Takes the place of the upper layers. (windows, tokens, d) in, (2 * windows, tokens, d) out."""
+
+    def __init__(self, layers: nn.ModuleList, seed: int) -> None:
+        super().__init__()
+        self.untouched, self.adapted = layers, sharing_weights(layers)
+        generator = torch.Generator().manual_seed(seed)
+        for name, module in list(self.adapted.named_modules()):
+            if isinstance(module, nn.Linear):
+                self.adapted.set_submodule(name, LowRank(module, generator))
+
+    def forward(self, hidden: Tensor, *args: Any, **options: Any) -> Tensor:
+        readings = []
+        for layers in (self.untouched, self.adapted):
+            states = hidden
+            for layer in layers:
+                states = layer(states, *args, **options)
+            readings.append(states)
+        return torch.cat(readings)
+
+
+def sharing_weights(module: Any) -> Any:
+    """A copy whose structure can be changed, and whose parameters are the original's."""
+    return copy.deepcopy(module, {id(parameter): parameter for parameter in module.parameters()})
+
+
+def can_fork(reader: Reader) -> bool:
+    return type(reader) is HuggingFaceReader and reader.model.config.model_type in STACKS
+
+
+def layers_of(reader: Any) -> nn.ModuleList:
+    return reader.model.base_model.get_submodule(STACKS[reader.model.config.model_type])
+
+
+def forked(reader: Reader, seed: int) -> Reader:
+    """A twin of `reader` whose `forward` gives both readings. The lower half of the layers runs once."""
+    twin = sharing_weights(reader)
+    layers = layers_of(twin)
+    half = len(layers) // 2
+    fork = Fork(layers[half:], seed)
+    del layers[half:]
+    layers.append(fork)
+    return twin
+
+
+def low_rank_layers(twin: Reader) -> Iterator[tuple[str, LowRank]]:
+    """Each adapted layer, under its name among the untouched reader's layers."""
+    *lower, fork = layers_of(twin)
+    for number, layer in enumerate(fork.get_submodule("adapted").children(), len(lower)):
+        yield from (
+            (name, m) for name, m in layer.named_modules(prefix=str(number)) if isinstance(m, LowRank)
+        )
+
+
+def adapter_of(twin: Reader) -> dict[str, nn.Parameter]:
+    """All that is trained, and all that an adapter file holds."""
+    return {
+        f"{name}.{part}": getattr(layer, part)
+        for name, layer in low_rank_layers(twin)
+        for part in ("down", "up")
+    }
+
+
+def merged(reader: Reader, twin: Reader) -> Reader:
+    """An ordinary reader that reads as `twin`'s adapted layers do."""
+    plain = copy.deepcopy(reader)
+    for name, layer in low_rank_layers(twin):
+        layers_of(plain).get_parameter(f"{name}.weight").data += (layer.up @ layer.down).detach()
+    return plain

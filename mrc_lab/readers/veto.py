@@ -1,0 +1,125 @@
+"""The defended reader: the untouched one ranks the spans, and a retrained one may only veto tokens.
+
+Retraining moves answers on ordinary text too, mostly by a word or two. Those moves are small changes in a
+token's log-probability, and a refusal of inserted text is a large one. So only large drops get through.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from .. import storage
+from ..examples import Example
+from . import adapter
+from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader, Result, saved_reader
+from .batch import Batch, Encoded, StartEnd, Tokens, Window
+
+STRENGTH = 3.0  # a token loses this many times its drop beyond the margin
+CAUTIOUS_MARGIN = 3.0
+ADAPTER_FILE, UNTOUCHED, RETRAINED = "adapter.safetensors", "untouched", "retrained-without-veto"
+
+
+def veto(untouched: Tensor, retrained: Tensor, margin: float | None) -> Tensor:
+    """Log-probabilities, (2, examples, tokens) each. With no margin, nothing is vetoed."""
+    if margin is None:
+        return untouched
+    change = retrained.logsumexp(0) - untouched.logsumexp(0)  # of P(start) + P(end): (examples, tokens)
+    return (untouched + STRENGTH * (change + margin).clamp(max=0)).log_softmax(-1)
+
+
+def untouched_setting(name: str) -> Any:
+    return property(
+        lambda reader: getattr(reader.untouched, name),
+        lambda reader, value: setattr(reader.untouched, name, value),
+    )
+
+
+class VetoedReader(Reader):
+    """What `harden` gives by default. A smaller `margin` is a stronger defence, and None switches it off.
+
+    `untouched` is the reader as it was, and `retrained()` the other one as an ordinary reader. In BERT's
+    family the second is an adapter on the upper layers; otherwise it is a whole copy.
+    """
+
+    # The untouched reader cuts the windows and counts the memory, so these are its own.
+    window_tokens, window_overlap, max_question_tokens, max_answer_tokens = map(untouched_setting, LIMITS)
+    precision, batch_tokens = map(untouched_setting, ("precision", "batch_tokens"))
+
+    def __init__(self, untouched: Reader, margin: float | None = CAUTIOUS_MARGIN, seed: int = 0) -> None:
+        super().__init__()
+        self.untouched, self.margin, self.is_forked = untouched, margin, adapter.can_fork(untouched)
+        self.twin = adapter.forked(untouched, seed) if self.is_forked else copy.deepcopy(untouched)
+        self.learning_rate, self.batch_size = untouched.learning_rate, untouched.batch_size
+        self.train(untouched.training)
+
+    def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, ...]:
+        """The untouched reader's start and end logits, then the retrained one's."""
+        if self.is_forked:
+            return self.twin(batch, soft)
+        return *self.untouched(batch, soft), *self.twin(batch, soft)
+
+    def both_readings(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> Tensor:
+        """(untouched and retrained, start and end, examples, tokens) log-probabilities."""
+        return torch.stack(self.read_windows(encoded, soft)).unflatten(0, (2, 2))
+
+    def log_probs(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> StartEnd:
+        untouched, retrained = self.both_readings(encoded, soft)
+        return StartEnd(*veto(untouched, retrained, self.margin))
+
+    def retrained(self) -> Reader:
+        """A copy of the retrained reader alone. Without the veto, it changes more answers on clean text."""
+        plain = adapter.merged(self.untouched, self.twin) if self.is_forked else copy.deepcopy(self.twin)
+        plain.precision = self.precision
+        return plain
+
+    def tokenize(self, text: str) -> Tokens:
+        return self.untouched.tokenize(text)
+
+    def embedding_table(self) -> EmbeddingTable:
+        return self.untouched.embedding_table()
+
+    def prepare(self, examples: Sequence[Example], *, progress: bool = False) -> None:
+        self.untouched.prepare(examples, progress=progress)
+
+    def windows(self, source: Encoded, owner: int) -> list[Window]:
+        return self.untouched.windows(source, owner)
+
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        return self.untouched.within_memory(work)
+
+    def _config(self) -> dict[str, Any]:
+        settings = {"margin": self.margin, "untouched": self.untouched.fingerprint()}
+        return super()._config() | {"settings": settings}
+
+    def save_weights(self, folder: Path) -> None:
+        self.untouched.save(folder / UNTOUCHED)
+        self.retrained().save(folder / RETRAINED)
+        if self.is_forked:
+            save_file(adapter.adapter_of(self.twin), folder / ADAPTER_FILE)  # type: ignore[arg-type]
+
+    @classmethod
+    def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:
+        reader = cls(saved_reader(folder / UNTOUCHED), settings["margin"])
+        if (folder / ADAPTER_FILE).exists():
+            return reader._with_adapter(folder)
+        reader.twin, reader.is_forked = saved_reader(folder / RETRAINED), False
+        return reader
+
+    @classmethod
+    def from_adapter(cls, untouched: Reader, folder: Path) -> Self:
+        """From a saved reader's reader.json and adapter alone, given the reader that it was made for."""
+        settings = storage.read_record(folder / CONFIG_FILE, "reader")["settings"]
+        if settings["untouched"] != untouched.fingerprint():
+            raise ValueError(f"The adapter in {folder} was made for other weights than this reader's.")
+        return cls(untouched, settings["margin"])._with_adapter(folder)
+
+    def _with_adapter(self, folder: Path) -> Self:
+        stored = load_file(folder / ADAPTER_FILE)
+        for name, parameter in adapter.adapter_of(self.twin).items():
+            parameter.data.copy_(stored[name])
+        return self

@@ -1,0 +1,111 @@
+"""Liu et al.'s Algorithm 1: attack the reader, add the texts to its data, retrain, and go round again."""
+
+import math
+import random
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Literal
+
+import torch
+
+from .. import attacks, processes, records, storage
+from ..attacks import Method
+from ..checkpoint import NO_CHECKPOINT
+from ..examples import Example, labelled
+from ..language import question_overlap
+from ..readers import Reader
+from ..settings import changed
+from .fit import Row
+from .recipe import Recipe
+from .run import open_run, with_validation, working_copy, write_run
+from .stages import HardeningRun, Round, Stages
+
+
+def algorithm_1(stages: Stages, examples: Sequence[Example], recipe: Recipe, seed: int) -> Iterator[Round]:
+    """The comments give the paper's line numbers. `stages` attacks and trains the reader, in place."""
+    rng = random.Random(seed)
+    added: list[Example] = []
+    yield stages.before_training()
+    for iteration in range(1, recipe.iterations + 1):  # line 1
+        targets = draw(examples, recipe.attacked, rng)  # line 2
+        clean = clean_examples(examples, recipe, rng)
+        texts = stages.attack(targets, iteration, seed=rng.getrandbits(32))  # lines 3 to 5
+        # A question whose text is dropped goes in clean, so that every attack trains for as many steps.
+        added += [texts.kept.get(example.id, example) for example in targets]  # lines 6 and 8
+        yield stages.retrain([*clean, *added], texts, iteration, seed=rng.getrandbits(32))  # line 7
+        if texts.loss is not None and recipe.epsilon is not None and texts.loss >= recipe.epsilon:  # line 1
+            break
+
+
+def draw(examples: Sequence[Example], size: int | float, rng: random.Random) -> list[Example]:
+    count = size if isinstance(size, int) else math.ceil(size * len(examples))
+    return rng.sample(examples, min(count, len(examples)))
+
+
+def clean_examples(examples: Sequence[Example], recipe: Recipe, rng: random.Random) -> Sequence[Example]:
+    if recipe.clean is None:  # as in the paper
+        return examples
+    drawn = draw(examples, recipe.clean * recipe.clean_from, rng)
+    # The texts repeat the question. Without true sentences that do, the reader learns to distrust them all.
+    return (
+        sorted(drawn, key=question_overlap, reverse=True)[: recipe.clean] if recipe.clean_from > 1 else drawn
+    )
+
+
+def harden(
+    reader: Reader,
+    examples: Sequence[Example],
+    *,
+    attack: Method | Literal["default"] | None = "default",
+    recipe: Recipe | None = None,
+    validation: Sequence[Example] | None = None,
+    out: storage.PathLike | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    callback: Callable[[Row], None] | None = None,
+    progress: bool = False,
+    **changes: object,
+) -> HardeningRun:
+    """Retrain a copy of `reader` on `examples` with texts made to fool it. `changes` alter the `recipe`.
+
+    `attack` is by default the recipe's. None is the control: the same questions and steps, and no text.
+    Without `validation`, some articles are held out. `callback` gets each row of the history.
+    The folder `out` is brought up to date after each iteration, and an unfinished run there is resumed.
+    `overwrite`, `seed`, `device` and `progress` are as in `train`.
+    """
+    recipe = changed(recipe or Recipe(), changes)
+    attack = recipe.default_attack if attack == "default" else attack
+    method = None if attack is None else attacks.resolve(attack)
+    examples = teachable(labelled(examples, "training"), recipe)
+    size = max(recipe.validation_size, recipe.budget_questions * recipe.vetoes)
+    originals, held_out = with_validation(examples, validation, size=size, seed=seed)
+    reader, checkpoint = working_copy(reader, device), NO_CHECKPOINT
+    if out is not None:
+        record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
+        record |= records.provenance(reader, examples, seed=seed)
+        checkpoint = open_run(out, record, held_out, overwrite=overwrite)
+    progress = progress and processes.is_main()
+    stages = Stages(reader, method, recipe, held_out, checkpoint, seed=seed, progress=progress)
+    for row, _, is_new in algorithm_1(stages, originals, recipe, seed):
+        if callback:
+            callback(row)
+        if out is not None and is_new and row["iteration"]:
+            write_run(stages.run, out, record, stages.run.adversarial)
+    if out is not None and not is_new:  # it was killed after its last iteration, perhaps while writing
+        write_run(stages.run, out, record, stages.run.adversarial)
+    checkpoint.remove()
+    return stages.run
+
+
+def teachable(examples: list[Example], recipe: Recipe) -> list[Example]:
+    """A reader that imitates itself would learn to fall for a text whose place is not known."""
+    unmarked = {e.id for e in examples if e.is_attacked and not e.insertion and recipe.distill != 0}
+    if unmarked:
+        warnings.warn(
+            f"{len(unmarked)} attacked rows, such as {min(unmarked)!r}, are left out: they do not say where "
+            "their text is. Load their clean rows with them, or train on gold spans (distill=0).",
+            stacklevel=3,
+        )
+    return [example for example in examples if example.id not in unmarked]

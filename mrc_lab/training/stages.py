@@ -1,0 +1,172 @@
+"""The slow steps of Algorithm 1. Each can be resumed, and is shared among the processes."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from ..attacks import Attack, AttackResult
+from ..attacks.campaign import attack_in_parts
+from ..checkpoint import Checkpoint
+from ..data import subsample
+from ..examples import Example, random_for
+from ..language import shortened
+from ..readers import Reader, VetoedReader
+from ..readers.adapter import LEARNING_RATE
+from ..settings import changed
+from . import budget
+from .distillation import Teacher, veto_loss
+from .fit import Loss, Row, fit, validate
+from .recipe import Recipe
+from .run import Run
+
+
+@dataclass(frozen=True, repr=False)
+class HardeningRun(Run):
+    """`adversarial` holds the attacked examples that the reader was trained on. Print it for a summary."""
+
+    adversarial: list[Example]
+
+    def __repr__(self) -> str:
+        last = self.history[-1]
+        trained = f"Hardened on {len(self.adversarial):,} texts."
+        return f"{trained} {budget.describe(last)}" if "margin" in last else trained
+
+
+class Texts(NamedTuple):
+    """What an attack made of one iteration's questions."""
+
+    attacked: int
+    kept: dict[str, Example]  # to train on, by the original's id
+    results: list[AttackResult]  # the reader's verdicts; empty if it was not asked
+
+    @property
+    def loss(self) -> float | None:
+        losses = [result.loss for result in self.results if result.loss is not None]
+        return fmean(losses) if losses else None
+
+    def summary(self) -> Row:
+        statuses = [result.status for result in self.results]
+        is_read = len(self.results) == self.attacked
+        return {
+            "attacked": self.attacked,
+            **{status: statuses.count(status) if is_read else None for status in ("fooled", "resisted")},
+            "passes": sum(result.cost.forward + result.cost.backward for result in self.results),
+            "attack_loss": self.loss,
+            "kept": len(self.kept),
+        }
+
+
+class Round(NamedTuple):
+    row: Row  # of the history
+    results: list[AttackResult]
+    is_new: bool  # False while a resumed run goes over what it had done
+
+
+class Stages:
+    """Attacks and trains `reader` in place. `run` is what has come of that so far."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        method: Attack | None,
+        recipe: Recipe,
+        held_out: Sequence[Example],
+        checkpoint: Checkpoint,
+        *,
+        seed: int,
+        progress: bool = False,
+    ) -> None:
+        self.method, self.recipe, self.checkpoint = method, recipe, checkpoint
+        self.held_out, self.seed, self.progress = held_out, seed, progress
+        self.loss: Loss | None = None  # the gold span's
+        if recipe.vetoes:
+            reader = reader if isinstance(reader, VetoedReader) else VetoedReader(reader, seed=seed)
+            self.loss = veto_loss
+            if reader.is_forked and recipe.learning_rate is None:
+                self.recipe = changed(recipe, {"learning_rate": LEARNING_RATE})
+        elif recipe.distill:
+            self.loss = Teacher(copy.deepcopy(reader), recipe.distill).loss
+        if weights := checkpoint.training().get("weights"):
+            reader.load_state_dict(weights)
+        self.reader, self.run = reader, HardeningRun(reader, [], [])
+
+    def before_training(self) -> Round:
+        # The held-out texts are made once, so that every iteration is measured on the same ones.
+        attackable = subsample(self.held_out, self.recipe.validation_size, seed=self.seed)
+        texts = self.attack(attackable, 0, seed=self.seed, keep_all=True)
+        self.held_out_attacked = list(texts.kept.values())
+        # A veto's first measurement reads with the untouched reader too, and fills this row in.
+        return self._finish({"iteration": 0}, [], dict if self.recipe.vetoes else self._measure)
+
+    def attack(
+        self, targets: Sequence[Example], iteration: int, *, seed: int, keep_all: bool = False
+    ) -> Texts:
+        method, targets = self.method, [self._cut(example) for example in targets if not example.is_attacked]
+        if method is None:
+            return Texts(0, {}, [])
+        if self.recipe.vetoes and not method.most_passes:  # verdicts would cost more than training does
+            edits = method.edits(self.reader, targets, seed=seed)
+            return Texts(len(targets), {edit.original.id: edit.example for edit in edits if edit.example}, [])
+        parts = self.checkpoint.within(f"attack-{iteration}")
+        results = attack_in_parts(self.reader, targets, method, parts, seed=seed, progress=self.progress)
+        keep_all = keep_all or self.recipe.keep_failed
+        kept = [r for r in results if method.teaches(r) or (keep_all and r.status != "skipped")]
+        return Texts(len(targets), {result.original.id: result.example for result in kept}, results)
+
+    def retrain(self, data: Sequence[Example], texts: Texts, iteration: int, *, seed: int) -> Round:
+        def train_and_measure() -> Row:
+            watched = {example.id: example for example in (*self.held_out, *self.held_out_attacked)}
+            can_stop_early = self.recipe.epochs > 1 or self.recipe.check_every
+            with self._untouched_frozen():
+                *_, last = fit(
+                    self.reader,
+                    [example if example.id in made else self._cut(example) for example in data],
+                    list(watched.values()) if can_stop_early else [],
+                    self.recipe,
+                    seed=seed,
+                    progress=self.progress,
+                    checkpoint=self.checkpoint,
+                    loss=self.loss,
+                )
+            return {"examples": len(data), "steps": last["step"], "loss": last["loss"]} | self._measure()
+
+        made = {example.id: example for example in (*self.run.adversarial, *texts.kept.values())}
+        self.run.adversarial[:] = made.values()
+        return self._finish({"iteration": iteration} | texts.summary(), texts.results, train_and_measure)
+
+    def _cut(self, example: Example) -> Example:
+        """A veto learns from short passages, at half the cost."""
+        return shortened(example, random_for(example, self.seed)) if self.recipe.vetoes else example
+
+    def _measure(self) -> Row:
+        groups = {"clean_f1": self.held_out, "attacked_f1": self.held_out_attacked}
+        if not (self.recipe.vetoes and isinstance(self.reader, VetoedReader)):
+            return {
+                name: validate(self.reader, group).f1 if group else None for name, group in groups.items()
+            }
+        clean = [example for example in self.held_out if not example.is_attacked]
+        clean = subsample(clean, self.recipe.budget_questions, seed=self.seed)
+        return budget.calibrate(self.reader, clean, self.held_out_attacked, self.recipe.budget, self.progress)
+
+    def _finish(self, row: Row, results: list[AttackResult], work: Callable[[], Row]) -> Round:
+        name = f"row-{row['iteration']}"
+        is_new = not self.checkpoint.holds(name)
+        row = row | self.checkpoint.remember(name, work)
+        self.run.history.append(row)
+        if isinstance(self.reader, VetoedReader) and "margin" in row:
+            self.reader.margin = row["margin"]
+            self.run.history[0] |= {key: row["curve"][-1][key] for key in ("clean_f1", "attacked_f1")}
+        return Round(row, results, is_new)
+
+    @contextmanager
+    def _untouched_frozen(self) -> Iterator[None]:
+        untouched = self.reader.get_submodule("untouched").parameters() if self.recipe.vetoes else ()
+        frozen = [parameter.requires_grad_(False) for parameter in untouched if parameter.requires_grad]
+        try:
+            yield
+        finally:
+            for parameter in frozen:
+                parameter.requires_grad_(True)

@@ -6,7 +6,9 @@ channels:
 dependencies:
   - python=3.12
   - accelerate>=1.13,<2
+  - charset-normalizer>=3.4,<4
   - datasets>=5.0,<6
+  - filelock>=3.20
   - hypothesis>=6.150,<7
   - ipywidgets>=8.1,<9
   - jinja2>=3.1,<4
@@ -16,15 +18,19 @@ dependencies:
   - nbval>=0.11,<1
   - nltk>=3.10,<4
   - numpy>=2.3,<3
+  - openpyxl>=3.1,<4
   - pandas>=3.0,<4
   - pooch>=1.9,<2
   - psutil>=7,<8
+  - pyarrow>=18
+  - pydantic>=2.11,<3
   - pytest>=9,<10
   - pytest-xdist>=3.8,<4
   - pytorch>=2.13,<3
   - ruff>=0.16,<0.17
   - safetensors>=0.8,<1
   - scikit-learn>=1.8,<2
+  - scipy>=1.15,<2
   - seaborn-base>=0.13,<1
   - spacy>=3.8,<3.9
   - spacy-model-en_core_web_lg

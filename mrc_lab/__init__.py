@@ -1,16 +1,18 @@
 """Fool reading-comprehension models with inserted text, and train them not to be fooled."""
 
-from .attacks import attack
+from ._runtime.storage import VERSION
+from .attacks import Attack, TextAttack, attack
 from .attacks.gradient import GradientAttack
 from .attacks.search import AddAny, AddAnyExtend, AddCommon
 from .data import load_examples, save_examples, split_examples
-from .examples import Answer, Example
-from .metrics import score
-from .readers import EmbeddingTable, Reader, Tokens, VetoedReader, load_reader, new_reader
+from .examples import Answer, Example, Prediction
+from .metrics import f1, rate_interval, score
+from .readers import Batch, EmbeddingTable, Reader, Tokens, VetoedReader, load_reader, new_reader
 from .readers.retriever import Retriever
-from .reporting import report
-from .storage import VERSION
-from .training import Recipe, harden, train
+from .reporting.report import report
+from .training.harden import harden
+from .training.recipe import Recipe
+from .training.run import train
 
 __version__ = VERSION
 __all__ = [
@@ -18,19 +20,25 @@ __all__ = [
     "AddAnyExtend",
     "AddCommon",
     "Answer",
+    "Attack",
+    "Batch",
     "EmbeddingTable",
     "Example",
     "GradientAttack",
+    "Prediction",
     "Reader",
     "Recipe",
     "Retriever",
+    "TextAttack",
     "Tokens",
     "VetoedReader",
     "attack",
+    "f1",
     "harden",
     "load_examples",
     "load_reader",
     "new_reader",
+    "rate_interval",
     "report",
     "save_examples",
     "score",

@@ -1,45 +1,58 @@
-"""`python -m mrc_lab.demo`: the whole job on the sample, in a few minutes."""
+"""`python -m mrc_lab.demo`: a reader fooled, and the hardened one that comes with the package."""
 
-from .attacks.gradient import GradientAttack
-from .data import load_examples, split_examples
-from .metrics import f1
-from .readers import Reader, load_reader
-from .reporting import report
-from .training import Recipe, harden
+from collections.abc import Sequence
+
+from .attacks import AttackResult, attack
+from .data import load_examples
+from .metrics import credit, rate_interval
+from .readers import HARDENED, Reader, load_reader
 
 
-def demo(reader: Reader, *, attacked: int = 24, tested: int = 40) -> None:
-    examples = load_examples("sample")
-    training, test = split_examples(examples, held_out=tested / len(examples))
+def show(result: AttackResult, mended: str | None = None) -> None:
+    print(f"\n   Question: {result.original.question}\n   Inserted: {result.text}")
+    print(f"   Answer:   {result.clean_prediction.text}  ->  {result.prediction.text}")
+    if mended is not None:
+        print(f"   Hardened: {mended}")
 
-    print(f"1. Attacking {attacked} training questions, and retraining the reader on the texts.")
-    recipe = Recipe(iterations=1, attacked=attacked, clean=attacked, epochs=2, batch_size=4)
-    run = harden(reader, training, recipe=recipe, validation=[], progress=True)
 
-    print("\n2. Some texts that fooled it. Each was inserted between two sentences of the passage.")
-    originals = {example.id: example for example in training}
-    before = reader.predict([originals[example.question_id] for example in run.adversarial[:12]])
-    pairs = zip(before, reader.predict(run.adversarial[:12]), strict=True)
-    wins = [
-        (old, new) for old, new in pairs if (f1(old.text, old.example), f1(new.text, new.example)) == (1, 0)
-    ]
-    for clean, fooled in wins[:3]:
-        assert fooled.example.insertion is not None
-        print(f"\n   Question: {clean.example.question}\n   Inserted: {fooled.example.insertion.text}")
-        print(f"   Answer:   {clean.text}  ->  {fooled.text}")
+def share(count: int, n: int) -> str:
+    return "{} of {} (95%: {:.0f}% to {:.0f}%)".format(count, n, *rate_interval(count, n)) if n else "none"
 
-    print(f"\n3. Testing on {len(test)} questions about passages that retraining never saw.")
-    readers = {"before": reader, "after": run.reader}
-    table = report(
-        readers, test, sets=["copy", GradientAttack(max_steps=12)], source=reader, cache=False, progress=True
-    )
-    print(f"\n{table}\n")
+
+def fooled(results: Sequence[AttackResult]) -> list[AttackResult]:
+    wins = [result for result in results if result.status == "fooled"]
+    correct = len(wins) + sum(result.status == "resisted" for result in results)
     print(
-        "A sample this small shows the mechanism and proves nothing, and texts searched against the\n"
-        "untouched reader flatter any retraining. docs/results.md has the runs on SQuAD.\n"
-        "Next, run `make lab` and open notebooks/00_tour.ipynb."
+        f"   Of the questions that the reader answers correctly, it is fooled on {share(len(wins), correct)}."
     )
+    return wins
+
+
+def demo(reader: Reader, hardened: Reader, *, method: str = "addsentmod", questions: int = 40) -> None:
+    examples = load_examples("sample", limit=questions)
+
+    print("1. Following the reader's gradients to texts that fool it.")
+    for result in fooled(attack(reader, examples[:4], progress=True))[:2]:
+        show(result)
+
+    print("\n2. A sentence made by rule needs no search.")
+    results = attack(reader, examples, method, progress=True)
+    wins = fooled(results)
+
+    print("\n3. The hardened reader was trained on SQuAD, and has never met these passages.")
+    pairs = zip(results, hardened.predict(examples, progress=True), strict=True)
+    changed = sum(result.clean_prediction.text != answer.text for result, answer in pairs)
+    answers = list(zip(wins, hardened.predict([result.example for result in wins]), strict=True))
+    mended = [(result, answer) for result, answer in answers if credit(answer.text, answer.example) == 1]
+    print(f"   It changes {share(changed, len(examples))} of the clean answers.")
+    print(f"   It mends {share(len(mended), len(wins))} of those that the sentence had spoilt:")
+    for result, answer in mended[:3]:
+        show(result, answer.text)
+    for result, answer in [pair for pair in answers if credit(pair[1].text, pair[1].example) == 0][:1]:
+        print("\n   And here it is still fooled:")
+        show(result, answer.text)
+    print("\ndocs/results.md has the runs on SQuAD. Next, run `make lab` and open notebooks/00_tour.ipynb.")
 
 
 if __name__ == "__main__":
-    demo(load_reader())
+    demo(load_reader(), load_reader(HARDENED))

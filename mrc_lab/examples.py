@@ -13,7 +13,7 @@ ADDSENT_SUFFIX = re.compile(r"-high-conf-turk\d+$")
 
 @dataclass(frozen=True)
 class Answer:
-    """A gold answer: its text, and the character of the passage at which it starts."""
+    """A gold answer: its `text`, and the character of the passage that is its `start`."""
 
     text: str
     start: int
@@ -31,15 +31,29 @@ class Insertion:
     attack: str
     text: str
     start: int
+    earlier: tuple["Insertion", ...] = ()  # the texts that the passage had been given before
 
     @property
     def end(self) -> int:
         return self.start + len(self.text)
 
+    def around(self, position: int, added: int) -> list["Insertion"]:
+        """This text once `added` characters have gone in at `position`: in two parts, if need be."""
+        cut = min(max(position - self.start, 0), len(self.text))
+        parts = (self.text[:cut], self.start), (self.text[cut:], self.start + cut + added)
+        return [
+            replace(self, text=text.strip(), start=start + text.index(text.strip()))
+            for text, start in parts
+            if text.strip()
+        ]
+
 
 @dataclass(frozen=True)
 class Example:
-    """A question, its passage and its gold answers, if they are known."""
+    """A `question` with an `id` of its own, its passage (`context`) and its gold `answers`, if known.
+
+    `title` names its article. `insertion` records the text that an attack last put in.
+    """
 
     id: str
     question: str
@@ -56,7 +70,7 @@ class Example:
             raise TypeError("Each gold answer is an Answer(text, start).")
         if not self.question.strip() or not self.context.strip():
             raise ValueError(f"Example {self.id!r} has a blank question or passage.")
-        spans: list[Answer | Insertion] = [*self.answers, *([self.insertion] if self.insertion else [])]
+        spans: list[Answer | Insertion] = [*self.answers, *self.insertions]
         for span in spans:
             if not span.text.strip() or span.start < 0 or self.context[span.start : span.end] != span.text:
                 raise ValueError(f"Example {self.id!r} has no {span.text!r} at character {span.start}.")
@@ -71,15 +85,31 @@ class Example:
         return self.insertion is not None or self.id != self.question_id
 
     @property
+    def insertions(self) -> list[Insertion]:
+        """Every text that was inserted, in reading order."""
+        found = [replace(self.insertion, earlier=()), *self.insertion.earlier] if self.insertion else []
+        return sorted(found, key=lambda insertion: insertion.start)
+
+    @property
     def inserted_spans(self) -> list[Span]:
-        return [(self.insertion.start, self.insertion.end)] if self.insertion else []
+        return [(insertion.start, insertion.end) for insertion in self.insertions]
+
+    def new_insertions(self, original: "Example") -> list[Insertion]:
+        """Those that were made in `original` to get this example."""
+        old = [insertion.text for insertion in original.insertions]
+        last = self.insertion if self.id != original.id else None
+        return [
+            i
+            for i in self.insertions
+            if last and (i.start == last.start or not any(i.text in t for t in old))
+        ]
 
     def can_insert_at(self, position: int) -> bool:
         inside_answer = any(answer.start < position < answer.end for answer in self.answers)
         return 0 <= position <= len(self.context) and not inside_answer
 
     def insert(self, text: str, position: int | None = None, *, attack: str = "manual") -> "Example":
-        """A new example with `text` at character `position` (by default the end) and the gold spans moved."""
+        """A new example with `text` at character `position` (by default the end), recorded as `attack`'s."""
         text = text.strip()
         position = len(self.context) if position is None else position
         if not text:
@@ -93,6 +123,7 @@ class Example:
         right = " " if after and not after[0].isspace() else ""
         added = left + text + right
         digest = hashlib.sha256(f"{position} {text}".encode()).hexdigest()[:8]
+        earlier = tuple(part for old in self.insertions for part in old.around(position, len(added)))
         return replace(
             self,
             id=f"{self.id}-{attack}-{digest}",
@@ -101,8 +132,19 @@ class Example:
                 replace(answer, start=answer.start + len(added)) if answer.start >= position else answer
                 for answer in self.answers
             ],
-            insertion=Insertion(self.question_id, attack, text, position + len(left)),
+            insertion=Insertion(self.question_id, attack, text, position + len(left), earlier),
         )
+
+    def without_insertions(self) -> tuple["Example", list[int]]:
+        """The question and its clean passage, without answers; and where each character stood."""
+        text, places = self.context, list(range(len(self.context)))
+        for start, end in reversed(self.inserted_spans):
+            if text[end : end + 1].isspace():
+                end += 1
+            elif text[start - 1 : start].isspace():
+                start -= 1
+            text, places = text[:start] + text[end:], places[:start] + places[end:]
+        return replace(self, context=text, answers=(), insertion=None), [*places, len(self.context)]
 
     def excerpt(self, spans: Sequence[Span]) -> "Example":
         """The example with only these stretches of its passage, and the marks that lie wholly in them."""
@@ -112,7 +154,8 @@ class Example:
                 kept[-1][1] = max(end, kept[-1][1])
             else:
                 kept.append([start, end])
-        context, answers, insertion = "", [], None
+        context, answers, insertions = "", [], []
+        last = self.insertion.start if self.insertion else None
         for start, end in kept:
             context += " " if context and not context[-1].isspace() else ""
             shift = len(context) - start
@@ -120,8 +163,10 @@ class Example:
             answers += [
                 replace(a, start=a.start + shift) for a in self.answers if start <= a.start and a.end <= end
             ]
-            if self.insertion and start <= self.insertion.start and self.insertion.end <= end:
-                insertion = replace(self.insertion, start=self.insertion.start + shift)
+            inside = [i for i in self.insertions if start <= i.start and i.end <= end]
+            insertions += [(i.start == last, replace(i, start=i.start + shift)) for i in inside]
+        ordered = [insertion for _, insertion in sorted(insertions, key=lambda pair: pair[0])]
+        insertion = replace(ordered[-1], earlier=tuple(ordered[:-1])) if ordered else None
         return replace(self, context=context, answers=answers, insertion=insertion)
 
     def html(self, *, predicted: Span | None = None, caption: str = "") -> str:
@@ -129,7 +174,7 @@ class Example:
             self.question,
             self.context,
             gold=[(answer.start, answer.end) for answer in self.answers],
-            inserted=(self.insertion.start, self.insertion.end) if self.insertion else None,
+            inserted=self.inserted_spans,
             predicted=predicted,
             caption=caption,
         )
@@ -140,7 +185,8 @@ class Example:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A span that a reader chose: `example.context[start:end]`."""
+    """The `text` that a reader chose for `example`, whose `id` it has: characters `start` to `end`, and their
+    `probability`."""
 
     id: str
     text: str

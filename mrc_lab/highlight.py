@@ -19,12 +19,12 @@ def passage_html(
     context: str,
     *,
     gold: Sequence[Span] = (),
-    inserted: Span | None = None,
+    inserted: Sequence[Span] = (),
     predicted: Span | None = None,
     caption: str = "",
 ) -> str:
-    marks = [("gold answer", span) for span in gold]
-    marks += [(kind, span) for kind, span in [("inserted text", inserted), ("prediction", predicted)] if span]
+    kinds = {"gold answer": gold, "inserted text": inserted, "prediction": [predicted] if predicted else []}
+    marks = [(kind, span) for kind, spans in kinds.items() for span in spans]
     cuts = sorted({0, len(context), *(edge for _, span in marks for edge in span)})
     pieces = [
         _styled(context[start:end], {kind for kind, (low, high) in marks if low <= start and end <= high})

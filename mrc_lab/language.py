@@ -1,5 +1,6 @@
 """Sentences, common words, WordNet and spaCy."""
 
+import io
 import random
 import re
 import shutil
@@ -11,10 +12,21 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from .cache import Cached
+from ._runtime.cache import Cached
+from ._runtime.downloads import download
+from ._runtime.storage import atomic, cache_folder, data_folder, first_line
 from .examples import Example
 from .highlight import Span
-from .storage import atomic, cache_folder, data_folder
+
+__all__ = [
+    "FUNCTION_WORDS",
+    "answer_sentence",
+    "boundaries",
+    "content_words",
+    "focus",
+    "related_words",
+    "sentence_starts",
+]
 
 LONG_SENTENCE = 300  # characters
 WITH_A_NEIGHBOUR = 0.7  # of the shortened passages
@@ -40,7 +52,7 @@ FUNCTION_WORDS = frozenset(
 
 
 def sentence_starts(text: str) -> list[int]:
-    """Where each sentence starts, and last the text's length. A rule, so that it needs no model."""
+    """Where each sentence of `text` starts, and last the text's length. A rule, so that it needs no model."""
     starts = [
         end.end()
         for end in SENTENCE_END.finditer(text)
@@ -57,7 +69,7 @@ def sentences_around(text: str, start: int, end: int) -> Span:
 
 
 def answer_sentence(example: Example) -> Span:
-    """The sentence that holds the first gold answer."""
+    """The characters of the sentence that holds the first gold answer of `example`."""
     return sentences_around(example.context, example.answers[0].start, example.answers[0].end)
 
 
@@ -69,18 +81,22 @@ def question_overlap(example: Example) -> float:
 
 
 def boundaries(example: Example) -> list[int]:
-    """Where text may go: before or after any sentence, but never inside a gold answer."""
+    """Where text may go in `example`: before or after any sentence, but never inside a gold answer."""
     return [position for position in sentence_starts(example.context) if example.can_insert_at(position)]
 
 
+def choose_position(example: Example, where: str, rng: random.Random) -> int:
+    """The passage's "start" or "end", or a "random" sentence boundary."""
+    return {"random": rng.choice(boundaries(example)), "start": 0, "end": len(example.context)}[where]
+
+
 def focus(example: Example, radius: int) -> Example:
-    """The example cut down to its answer sentences and inserted text, and `radius` characters around them."""
+    """`example` cut down to its answer sentences and inserted text, and `radius` characters around them."""
     text, stretches = example.context, []
     for answer in example.answers:
         start, end = sentences_around(text, answer.start, answer.end)
         stretches.append((max(start, answer.start - LONG_SENTENCE), min(end, answer.end + LONG_SENTENCE)))
-    if example.insertion:
-        stretches.append((example.insertion.start, example.insertion.end))
+    stretches += example.inserted_spans
     return example.excerpt([(max(start - radius, 0), end + radius) for start, end in stretches])
 
 
@@ -96,6 +112,7 @@ def shortened(example: Example, rng: random.Random) -> Example:
 
 
 def content_words(text: str) -> list[str]:
+    """The words of `text` that are not among `FUNCTION_WORDS`, each once."""
     return list(dict.fromkeys(word for word in WORD.findall(text) if word.lower() not in FUNCTION_WORDS))
 
 
@@ -109,16 +126,18 @@ def wordnet() -> Any:
     try:
         corpus.ensure_loaded()
     except LookupError:
-        if not nltk.download("wordnet", quiet=True):  # it reports failure by its result alone
+        try:
+            nltk.download("wordnet", quiet=True, raise_on_error=True, print_error_to=io.StringIO())
+        except ValueError as error:
             raise OSError(
                 "WordNet is missing and could not be downloaded: run `python -m nltk.downloader wordnet` "
-                "on a machine with a network, and point NLTK_DATA at a copy of its nltk_data folder."
-            ) from None
+                f"where that works, and point NLTK_DATA at a copy. The cause: {first_line(error)}"
+            ) from error
     return corpus
 
 
 def related_words(word: str) -> dict[str, list[str]]:
-    """A word's one-word synonyms, antonyms, hypernyms and hyponyms, commonest sense first."""
+    """The one-word synonyms, antonyms, hypernyms and hyponyms of `word`, commonest sense first."""
     return cached_relations([word.lower()])[0]
 
 
@@ -173,14 +192,12 @@ def spacy_model() -> Any:
 
 def downloaded_spacy_model() -> Path:
     """The model's data, unpacked from its wheel into the cache. Nothing is installed."""
-    import pooch
-
     release = f"{SPACY_MODEL}-{SPACY_VERSION}"
     folder, wheel = cache_folder() / release, f"{release}-py3-none-any.whl"
     if not folder.exists():
         try:
-            path = pooch.retrieve(f"{SPACY_RELEASES}/{release}/{wheel}", SPACY_SHA256, wheel, cache_folder())
-        except (OSError, ValueError) as error:
+            path = download([f"{SPACY_RELEASES}/{release}/{wheel}"], SPACY_SHA256, wheel)
+        except OSError as error:
             raise OSError(
                 f"spaCy's model {SPACY_MODEL} is missing and could not be downloaded: install it with "
                 f"`python -m spacy download {SPACY_MODEL}`. ({error})"

@@ -1,5 +1,6 @@
 """SQuAD v1.1's exact match and F1, the two ways to score an attacked set, and bootstrap intervals."""
 
+import math
 import re
 import string
 import warnings
@@ -10,11 +11,14 @@ from statistics import fmean
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .examples import Example, Prediction, labelled
 
 Aggregate = Literal["mean", "worst"]
 
+RESAMPLES = 2000
+SHORTEST_IN_A_WORD = 4  # "Hinduism" gives "Hindu" away, and "north" does not give away "no"
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 ARTICLES = re.compile(r"\b(a|an|the)\b")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters.
@@ -32,10 +36,25 @@ def exact_match(text: str, example: Example) -> float:
 
 
 def f1(text: str, example: Example) -> float:
-    """Word overlap, from 0 to 1, with the gold answer that suits `text` best."""
+    """SQuAD's word overlap, from 0 to 1, between `text` and the gold answer of `example` nearest to it."""
     predicted = Counter(answer_words(text))
     golds = [Counter(answer_words(gold.text)) for gold in example.answers]
     return max(2 * (predicted & gold).total() / max(predicted.total() + gold.total(), 1) for gold in golds)
+
+
+def credit(text: str, example: Example) -> float:
+    """F1 for verdicts, which gives 1 to a right answer that SQuAD reduces to nothing, such as "A"."""
+    given = {text.strip().casefold(), text.translate(WITHOUT_PUNCTUATION).strip().casefold()}
+    return (
+        1.0 if any(gold.text.strip().casefold() in given for gold in example.answers) else f1(text, example)
+    )
+
+
+def verdict(before: Prediction, after: Prediction) -> Literal["fooled", "resisted", "already_wrong"]:
+    """On a reader's answers without a text and with it."""
+    if credit(before.text, before.example) < 1:
+        return "already_wrong"
+    return "fooled" if credit(after.text, after.example) == 0 else "resisted"
 
 
 def plain_words(text: str) -> list[str]:
@@ -44,13 +63,15 @@ def plain_words(text: str) -> list[str]:
 
 
 def contains_answer(text: str, example: Example) -> bool:
-    """Whether the words of a gold answer stand together in `text`."""
-    return any(
-        (not gold.text.isascii() and gold.text in text)  # some scripts have no spaces
-        or (split(gold.text) and f" {' '.join(split(gold.text))} " in f" {' '.join(split(text))} ")
-        for gold in example.answers
-        for split in (answer_words, plain_words)
-    )
+    """Whether a gold answer is in `text`, as written or as SQuAD compares it. A short one: as words."""
+    for gold in example.answers:
+        edge = " " * (len(gold.text.strip()) < SHORTEST_IN_A_WORD and not UNSPACED.search(gold.text))
+        for split in (lambda text: text.lower().split(), answer_words, plain_words):
+            if (
+                words := split(gold.text)
+            ) and f"{edge}{' '.join(words)}{edge}" in f" {' '.join(split(text))} ":
+                return True
+    return False
 
 
 def without_answer_words(words: Iterable[str], example: Example) -> list[str]:
@@ -68,9 +89,10 @@ class Score:
     rows: dict[str, list[tuple[float, float]]] = field(repr=False)
 
     def f1_interval(self, *, seed: int = 0) -> tuple[float, float]:
-        """A 95% bootstrap interval for F1, resampling questions."""
+        """A 95% interval for F1, from resamples of the questions that `seed` draws."""
         totals = [100 * sum(row_f1 for _, row_f1 in rows) for rows in self.rows.values()]
-        return bootstrap_interval(totals, [len(rows) for rows in self.rows.values()], seed=seed)
+        interval = bootstrap_interval(totals, [len(rows) for rows in self.rows.values()], seed=seed)
+        return with_unseen(self.f1, interval, len(totals))
 
 
 def score(
@@ -79,10 +101,10 @@ def score(
     *,
     aggregate: Aggregate = "mean",
 ) -> Score:
-    """Score predictions, or an `{id: text}` mapping. A missing prediction scores 0.
+    """Score `predictions`, or an `{id: text}` mapping, on `examples`. A missing prediction scores 0.
 
-    "mean" averages over all rows. "worst" keeps, for each question, its attacked row with the lowest F1,
-    or its clean row if it has no attacked one.
+    `aggregate`: "mean" averages over all rows. "worst" keeps, for each question, its attacked row with the
+    lowest F1, or its clean row if it has no attacked one.
     """
     if aggregate not in ("mean", "worst"):
         raise ValueError(f"aggregate is 'mean' or 'worst', not {aggregate!r}.")
@@ -117,26 +139,58 @@ def counted_rows(
     return [min(group, key=lambda e: f1(texts.get(e.id, ""), e)) for group in attacked]
 
 
-def resamples(questions: int, *, seed: int = 0) -> np.ndarray:
-    """(2,000, questions): how often each bootstrap resample holds each question."""
-    rng = np.random.default_rng(seed)
-    draws = (rng.integers(questions, size=questions) for _ in range(2000))
-    return np.stack([np.bincount(draw, minlength=questions) for draw in draws])
+def bootstrap_draws(totals: ArrayLike, counts: ArrayLike, *, seed: int = 0) -> np.ndarray:
+    """sum(totals) / sum(counts) in each resample of the questions: (questions, ...) -> (..., resamples).
+
+    With one seed and as many questions, the resamples are the same, so two calls give paired draws.
+    """
+    from scipy.stats import bootstrap
+
+    totals, counts = np.asarray(totals, float), np.asarray(counts, float)
+    if (n := len(totals)) == 1:
+        return np.repeat((totals[0] / counts[0])[..., None], RESAMPLES, axis=-1)
+
+    def ratios(drawn: np.ndarray, axis: int) -> np.ndarray:
+        weights = np.apply_along_axis(np.bincount, axis, drawn, minlength=n).T
+        return (totals.T @ weights) / (counts.T @ weights)
+
+    options = {"n_resamples": RESAMPLES, "batch": max(2**21 // n, 1), "method": "percentile"}
+    with warnings.catch_warnings(action="ignore"):  # a resample may miss every question of a small set
+        return bootstrap(
+            [np.arange(n)], ratios, rng=np.random.default_rng(seed), **options
+        ).bootstrap_distribution
+
+
+def central(draws: ArrayLike) -> tuple[float, float]:
+    """The middle 95% of some draws."""
+    low, high = np.nanpercentile(np.asarray(draws), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def with_unseen(
+    value: float, interval: tuple[float, float], n: int, lowest: float = 0
+) -> tuple[float, float]:
+    """A bootstrap interval for a mean of `n` scores from `lowest` to 100, widened for what they missed.
+
+    Resampling shows no kind of question that the sample lacks, so equal scores would give no width at all.
+    But a kind as common as 1 - 0.025^(1/n) goes unseen one time in 40, and may score anything.
+    """
+    unseen = 1 - 0.025 ** (1 / n)
+    below = math.hypot(value - interval[0], unseen * (value - lowest))
+    above = math.hypot(interval[1] - value, unseen * (100 - value))
+    return max(value - below, lowest), min(value + above, 100)
 
 
 def bootstrap_interval(
     totals: Sequence[float], counts: Sequence[float] | None = None, *, seed: int = 0
 ) -> tuple[float, float]:
     """A 95% percentile interval for sum(totals) / sum(counts), with one entry for each question."""
-    weights = resamples(len(totals), seed=seed)
-    means = weights @ np.asarray(totals) / (len(totals) if counts is None else weights @ np.asarray(counts))
-    low, high = np.percentile(means, [2.5, 97.5])
-    return float(low), float(high)
+    return central(bootstrap_draws(totals, np.ones(len(totals)) if counts is None else counts, seed=seed))
 
 
 def rate_interval(successes: int, n: int) -> tuple[float, float]:
-    """Wilson's 95% interval for a rate, in percent. Unlike the bootstrap's, it has width at 0 and at n."""
-    z = 1.959964
-    centre = (successes + z**2 / 2) / (n + z**2)
-    half = z * (successes * (n - successes) / n + z**2 / 4) ** 0.5 / (n + z**2)
-    return 100 * max(centre - half, 0), 100 * min(centre + half, 1)
+    """Wilson's 95% interval for `successes` out of `n`, in percent. It has width even at 0 and at `n`."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(int(successes), int(n)).proportion_ci(method="wilson")
+    return 100 * float(low), 100 * float(high)

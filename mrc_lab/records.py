@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import storage
+from ._runtime import storage
 from .examples import Example
 from .metrics import Score
 from .readers import Reader

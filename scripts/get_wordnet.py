@@ -10,8 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from mrc_lab._runtime.storage import atomic
 from mrc_lab.language import wordnet
-from mrc_lab.storage import atomic
 
 
 def copy_from_conda_forge(conda: str) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import nbformat
 
-from mrc_lab import storage
+from mrc_lab._runtime import storage
 
 NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 

@@ -10,12 +10,19 @@ import tiny
 import torch
 
 import mrc_lab as lab
-from mrc_lab import processes
+from mrc_lab._runtime import processes
 from mrc_lab.attacks import campaign
 from mrc_lab.training import fit
 
 ATTACK = lab.GradientAttack(tries=1, max_steps=3)
-SIZES = {"attacked": 7, "clean": 4, "validation_size": 3, "epochs": 2, "batch_size": 5, "keep_failed": True}
+SIZES = {"recipe": lab.Recipe.plain()} | {
+    "attacked": 7,
+    "clean": 4,
+    "validation_size": 3,
+    "epochs": 2,
+    "batch_size": 5,
+    "keep_failed": True,
+}
 OFTEN = [(fit, "SAVE_EVERY", 0), (campaign, "PASSES_IN_A_PART", {"cpu": 52})]
 MOMENTS = {
     "generation": (campaign, "attack"),

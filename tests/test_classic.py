@@ -11,7 +11,7 @@ from torch import nn, tensor
 from torch.testing import assert_close
 
 import mrc_lab as lab
-from mrc_lab.cache import Cached
+from mrc_lab._runtime.cache import Cached
 from mrc_lab.readers.batch import Batch
 from mrc_lab.readers.classic import ABLATION, PRESETS, documentqa, features, fusionnet, layers, qanet
 from mrc_lab.readers.classic.annotation import ENTITIES, TAGS

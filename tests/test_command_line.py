@@ -1,14 +1,17 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
+import tiny
 from tiny import SAMPLE, bert
 
 import mrc_lab as lab
-from mrc_lab.__main__ import main
-from mrc_lab.demo import demo
+from mrc_lab import demo
+from mrc_lab._cli.main import main
+from mrc_lab._runtime import storage
 
 
 @pytest.fixture
@@ -49,7 +52,7 @@ def test_train_and_harden(run):
     assert [row["epoch"] for row in run("train --epochs 2 --out t --json")["history"]] == [1, 2]
     assert "attacked_f1" in run("harden --iterations 1 --attacked 4 --attack-set max_steps=2 --out h")
     assert len(run("train --like h/adversarial.json --out u --json")["history"]) == 1
-    control = run("harden --attack none --attacked 0.5 --set clean=2 --out c --json")["history"]
+    control = run("harden --plain --attack none --attacked 0.5 --set clean=2 --out c --json")["history"]
     assert [(row["kept"], row["examples"]) for row in control[1:]] == [(0, 10), (0, 18)]
     assert run("harden --like c/run.json --out d --json")["history"] == control
     assert lab.load_reader("c").fingerprint() == lab.load_reader("d").fingerprint()
@@ -74,14 +77,14 @@ def test_report(run, tmp_path):
         ("attack --out a.txt", "must end in .json"),
         ("attack --like data.json", "records no settings"),
         ("train --out model --overwrite", "did not write"),
-        ("harden --out h --set epochs=0", "epochs must be above 0"),
+        ("harden --out h --set epochs=0", "epochs should be greater than 0"),
         ("train --out data.json --overwrite", "a folder is needed"),
         ("train --out data.json/run", "cannot be written"),
         ("attack --out a.json --record a.json --overwrite", "different names"),
         ("attack --correct 0", "at least 1"),
         ("attack --set check_every=0", "crop=False"),
         ("harden --out h --attack none --attack-set length=3", "no attack whose"),
-        ("report --sets addany --queries 0", "queries must be above 0"),
+        ("report --sets addany --queries 0", "queries should be greater than 0"),
         ("report --sets copy copy", "only one column"),
         ("report --out r.pdf", "not as r.pdf"),
     ],
@@ -95,7 +98,9 @@ def test_mistakes_get_one_line_and_a_failing_status(run, capsys, line, message):
 
 def test_a_seed_fixes_the_result_across_processes(tmp_path):
     bert().save(tmp_path / "model")
-    options = "--model model --limit 30 --iterations 1 --attacked 3 --attack-set max_steps=3 --set clean=3"
+    options = (
+        "--model model --limit 30 --attacked 6 --attack-set rules=0 --attack-set max_steps=3 --set clean=3"
+    )
     for name in "12":
         command = [sys.executable, "-m", "mrc_lab", "harden", *options.split(), "--out", name, "--json"]
         done = subprocess.run(
@@ -105,10 +110,86 @@ def test_a_seed_fixes_the_result_across_processes(tmp_path):
     assert lab.load_reader(tmp_path / "1").fingerprint() == lab.load_reader(tmp_path / "2").fingerprint()
 
 
-def test_the_demo(trained, capsys):
-    demo(trained, attacked=6, tested=10)
+def test_the_demo(capsys, monkeypatch):
+    questions = [tiny.marked("It was [Ida].", f"Who fed the {pet}?", id=pet) for pet in ("cat", "dog", "emu")]
+    monkeypatch.setattr(demo, "load_examples", lambda *_, **__: questions)
+    gullible, wiser = (tiny.FavouriteWordReader({"Ida": 5.0, "cat": 9.0, "dog": dog}) for dog in (9.0, 0.0))
+    demo.demo(gullible, wiser, method="copy")
     printed = capsys.readouterr().out
-    assert "after minus before" in printed and "n = 10" in printed and "00_tour" in printed
+    mended, still = printed.split("It mends 1 of 2")[1].split("still fooled")
+    assert "It changes 0 of 3" in printed and "Hardened: Ida" in mended and "Hardened: cat" in still
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "evaluate --data data.json --out data.json",
+        "evaluate --data data.json --record ./link.json",
+        "evaluate --out model/reader.json",
+        "attack --data data.json --out data.json",
+        "attack --like run/run.json --record run/run.json",
+        "report --data data.csv --out data.csv",
+        "report --sets data.json --record data.json",
+        "harden --model run --out run",
+        "train --model run/reader --out run",
+        "train --data run/adversarial.json --out run",
+        "harden --validation data.json --out other --record data.json",
+    ],
+)
+def test_an_output_is_never_an_input(run, tmp_path, capsys, line):
+    run("harden --attack copy --attacked 2 --set clean=2 --out run")
+    (tmp_path / "data.csv").write_text("question,context,answer\nWho?,Ida did.,Ida")
+    (tmp_path / "link.json").hardlink_to("data.json")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    command, *options = line.split()
+    assert main([command, "--model", "model", *options, "--overwrite"]) == 1
+    assert "would replace" in capsys.readouterr().err
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+def test_a_report_takes_a_folder_with_an_equals_sign_and_a_saved_attack(run, trained):
+    trained.save("w/lr=3e-5")
+    run("attack --attack copy --out mine.json")
+    cells = run("report --model w/lr=3e-5 --sets mine.json copy copy:length=2 --json")["cells"]
+    assert [cell["reader"] for cell in cells] == ["model"] * 4 + ["w/lr=3e-5"] * 4
+    assert [cell["set"] for cell in cells[:4]] == ["DEV", "mine", "copy", "copy(length=2)"]
+    assert cells[1]["f1"] == cells[2]["f1"] and "20 questions from data.json" in run("report --sets copy")
+
+
+def test_a_recorded_row_of_table_2_can_be_repeated(run, spacy_model):
+    for part in ("both", "addsentdiverse"):
+        like = storage.packaged("results") / f"table2-{part}.json"
+        run(f"harden --like {like} --attacked 8 --iterations 1 --set clean=2 --out {part}")
+        assert not isinstance(lab.load_reader(part), lab.VetoedReader)
+    kinds = [
+        {e.insertion.attack for e in lab.load_examples(f"{p}/adversarial.json")}
+        for p in ("both", "addsentdiverse")
+    ]
+    assert kinds == [{"addsentdiverse", "gradient"}, {"addsentdiverse"}]
+
+
+@pytest.mark.parametrize("make", [bert, tiny.student])
+def test_cut_off_weights_get_one_line(tmp_path, capsys, make):
+    make().save(tmp_path / "model")
+    weights = tmp_path / "model" / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-99])
+    assert main(["evaluate", "--model", str(tmp_path / "model")]) == 1
+    assert re.fullmatch(r"error: The weights in .*model are damaged.*\n", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("make", [bert, tiny.student])
+def test_a_full_disk_gets_one_line(tmp_path, capsys, make):
+    resource = pytest.importorskip("resource")
+    (reader := make()).save(tmp_path / "model")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        status = main(f"train --model {tmp_path}/model --limit 20 --quiet --out {tmp_path}/run".split())
+        with pytest.raises(OSError, match="could not be written"):
+            reader.save(tmp_path / "copy")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert status == 1 and re.fullmatch(r"error: .*(disk full|too large).*\n", capsys.readouterr().err)
 
 
 def test_a_classic_reader_trains_by_name(run, tmp_path, spacy_model):

@@ -12,8 +12,10 @@ import tiny
 import torch
 
 import mrc_lab as lab
-from mrc_lab import course, preparation
-from mrc_lab.__main__ import main
+from mrc_lab import course
+from mrc_lab._cli import preparation
+from mrc_lab._cli.main import main
+from mrc_lab.training.run import Run
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -80,8 +82,10 @@ def test_prepared_readers_are_built_once_and_found(tmp_path, monkeypatch, capsys
     built = []
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "course"))
     monkeypatch.setattr(preparation, "load_reader", lambda **_: tiny.bert())
-    monkeypatch.setattr(preparation, "build_reader", lambda name, _: built.append(name) or tiny.student())
-    for readers in (["drqa"], ["drqa", "qanet"]):
+    monkeypatch.setattr(
+        preparation, "trained_reader", lambda name, _: built.append(name) or [Run(tiny.student(), [])]
+    )
+    for readers in (["drqa"], ["hardened", "drqa", "qanet"]):
         assert main(["prepare", "--scale", "sample", "--readers", *readers]) == 0
     assert built == ["drqa", "qanet"]
     assert course.trained("drqa").fingerprint() == tiny.student().fingerprint()

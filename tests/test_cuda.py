@@ -8,11 +8,11 @@ import warnings
 import pytest
 import tiny
 import torch
+from mrc_lab.attacks.perturbation import Perturbation, loss_terms
 from tiny import SAMPLE
 
 import mrc_lab as lab
 from mrc_lab import language
-from mrc_lab.attacks.perturbation import Perturbation, loss_terms
 from mrc_lab.attacks.vocabulary import RELATIONS, Lexicon
 from mrc_lab.readers.classic import annotation
 

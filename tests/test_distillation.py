@@ -6,13 +6,13 @@ import torch
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 from mrc_lab.language import boundaries
-from mrc_lab.training.distillation import Teacher, without_insertion
+from mrc_lab.training.distillation import Teacher
 
 
 def test_taking_a_text_out_gives_the_clean_passage():
     for example in SAMPLE[:20]:
         for position in boundaries(example):
-            assert without_insertion(example.insert("Not so.", position))[0].context == example.context
+            assert example.insert("Not so.", position).without_insertions()[0].context == example.context
 
 
 def test_the_loss_on_worked_numbers():

@@ -1,18 +1,23 @@
 """Liu et al.'s experiments, at sample scale and with tiny readers."""
 
+import copy
 import json
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import tiny
 from tiny import SAMPLE
 
 import mrc_lab as lab
-from mrc_lab.__main__ import main
+from mrc_lab import course
+from mrc_lab._cli.main import main
+from mrc_lab.analysis.estimates import FIVE
+from mrc_lab.attacks.rules import AddAnsCtx
 from mrc_lab.data import sample_split
-from mrc_lab.experiments import Setup, classic, retraining, run_experiment
-from mrc_lab.experiments.lessons import WithDiverse
-from mrc_lab.experiments.sets import FIVE, table_sets
+from mrc_lab.experiments import Setup, classic, retraining, run_experiment, run_part
+from mrc_lab.experiments.sets import table_sets, written
+from mrc_lab.experiments.training_texts import WithDiverse
 
 TRAIN, TEST = sample_split()
 
@@ -24,7 +29,7 @@ def workshop(tmp_path_factory, spacy_model):
     reader = lab.train(tiny.student(), TEST[:10], validation=[], epochs=60, batch_size=10).reader
     setup = Setup(scale="sample", keep=out / "kept")
     reader.save(out / "student")
-    reader.save(classic.shelf("bidaf", replace(setup, unfinished=out / "any")))
+    reader.save(classic.shared_reader_folder("bidaf", replace(setup, unfinished=out / "any")))
     run_experiment("searched", setup, out)
     return out, replace(setup, model=str(out / "student"))
 
@@ -37,7 +42,10 @@ def result(workshop, name, part):
 
 def test_the_fixed_texts_come_back_as_they_were_searched(workshop):
     out, setup = workshop
-    sets, reader = table_sets(replace(setup, unfinished=out / "any")), lab.load_reader(setup.model)
+    sets, reader = (
+        table_sets(replace(setup, needs=partial(run_part, setup=setup, out=out))),
+        lab.load_reader(setup.model),
+    )
     for label, part in {"AA": "addany", "AAE": "addanyextend"}.items():
         found = json.loads((out / f"searched-{part}.json").read_text())["questions"]
         fooled = {
@@ -100,7 +108,7 @@ def test_figure_3_scores_each_iterations_own_weights_after_a_restart(workshop, m
     assert all(again[key] == whole[key] for key in ("questions", "history", "trained_fingerprint"))
 
 
-def test_two_lessons_share_the_questions(trained):
+def test_two_kinds_of_text_share_the_questions(trained):
     texts = {e.id: e.insert("A rule made this.", attack="addsentdiverse") for e in SAMPLE[:40]}
     both = lab.attack(trained, SAMPLE[:50], WithDiverse(texts, lab.GradientAttack(max_steps=1)))
     by_rule = [r.example == texts.get(r.original.id) for r in both]
@@ -114,3 +122,34 @@ def test_another_model_is_refused_by_name(workshop, capsys):
     line = ["experiment", "--scale", "sample", "--out", str(workshop[0]), "--model", "other"]
     assert main([*line, "table2", "--only", "control"]) == 1 and "chosen_model" in capsys.readouterr().err
     assert main([*line, "retriever"]) == 1 and "has its own readers" in capsys.readouterr().err
+
+
+def test_a_vetos_record_gives_its_score_at_every_margin(workshop, monkeypatch):
+    (out, setup), student = workshop, lab.load_reader(workshop[1].model)
+    reader = lab.harden(student, TEST[:10], validation=[], epochs=8).reader
+    reader.save(out / "vetoed")
+    vetoed = out, replace(setup, model=str(out / "vetoed"))
+    run = result(vetoed, "veto", "echoes")
+    monkeypatch.setattr(course, "recorded", lambda _: run)
+    rows, found = written(AddAnsCtx(), TEST, 0), course.recorded_margins("veto-echoes")
+    readers = {"hardened": reader, "untouched": student, "retrained": reader.retrained()}
+    readers["0.5"] = copy.deepcopy(reader)
+    readers["0.5"].margin = 0.5
+    expected = {name: lab.score(rows, own.predict(rows)).f1 for name, own in readers.items()}
+    assert {name: found[name]["AAC"].value for name in readers} == pytest.approx(expected, abs=1e-3)
+    assert len(set(expected.values())) > 1
+    tries = result(vetoed, "fresh", "tries")["questions"].values()
+    assert tries and not any(row["backward"] for row in tries)
+    with pytest.raises(ValueError, match="has no veto"):
+        result(workshop, "veto", "addsent")
+
+
+def test_only_the_descent_arm_has_gradients_in_its_texts(workshop):
+    arms = {part: result(workshop, "texts", part) for part in ("unread", "tries", "descent")}
+    assert [arm["attack"]["max_steps"] > arm["attack"]["tries"] for arm in arms.values()] == [
+        False,
+        False,
+        True,
+    ]
+    assert [arm["history"][1]["passes"] > 0 for arm in arms.values()] == [False, True, True]
+    assert len({tuple(arm["questions"]["AS-gen"]) for arm in arms.values()}) == 1

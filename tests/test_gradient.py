@@ -1,6 +1,8 @@
+import copy
 import json
 import math
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 import tiny
@@ -8,9 +10,11 @@ import torch
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from mrc_lab.attacks import losses, resolve, sampling
-from mrc_lab.attacks.perturbation import Perturbation, loss_terms
-from mrc_lab.attacks.vocabulary import Lexicon
+from mrc_lab.attacks import SoftBatch, paper, resolve
+from mrc_lab.attacks.batching import search_steps
+from mrc_lab.attacks.soft_text import stacked
+from mrc_lab.attacks.tuned import Search
+from mrc_lab.attacks.vocabulary import Lexicon, LocalVocabulary, gives_away
 from mrc_lab.language import boundaries
 from mrc_lab.metrics import answer_words, f1
 from mrc_lab.readers.batch import StartEnd
@@ -21,17 +25,17 @@ Attack = lab.GradientAttack
 def test_the_loss_terms_on_worked_numbers():
     spans = StartEnd(torch.tensor([[0.5, 0.25, 0.25]]).log(), torch.tensor([[0.125, 0.125, 0.75]]).log())
     first, others = torch.tensor([[True, False, False]]), torch.tensor([[False, True, True]])
-    assert losses.answer_loss(spans, StartEnd(first, first)).item() == pytest.approx(math.log(4))
-    assert losses.context_loss(spans, StartEnd(others, others)).item() == pytest.approx(math.log(7 / 16) / 2)
-    assert losses.similarity(torch.tensor([[3.0, 0], [0, 4]]), torch.tensor([2.0, 0])) == pytest.approx(0.6)
-    assert losses.entropy(torch.tensor([[0.5, 0.5], [1, 0]])) == pytest.approx(math.log(2) / 2)
+    assert paper.answer_loss(spans, StartEnd(first, first)).item() == pytest.approx(math.log(4))
+    assert paper.context_loss(spans, StartEnd(others, others)).item() == pytest.approx(math.log(7 / 16) / 2)
+    assert paper.similarity(torch.tensor([[3.0, 0], [0, 4]]), torch.tensor([2.0, 0])) == pytest.approx(0.6)
+    assert paper.entropy(torch.tensor([[0.5, 0.5], [1, 0]])) == pytest.approx(math.log(2) / 2)
 
 
 def test_the_two_samplings_can_disagree():
     vectors = torch.tensor([[-1.0], [0.0], [1.0]])
     weights = torch.tensor([[0.45, 0.15, 0.4], [0, 0.1, 0.9]])
-    assert sampling.largest_weight(weights).tolist() == [0, 2]
-    assert sampling.nearest_embedding(weights, vectors).tolist() == [1, 2]
+    assert paper.largest_weight(weights).tolist() == [0, 2]
+    assert paper.nearest_embedding(weights, vectors).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -39,11 +43,13 @@ def test_the_two_samplings_can_disagree():
 )
 def test_gradients_match_finite_differences(reader, attack):
     reader.double().window_tokens = 48
-    batch = [Perturbation(attack, Lexicon(reader), example, 0) for example in (SAMPLE[0], SAMPLE[7])]
-    alpha = batch[0].alpha
+    searches = [Search(attack, Lexicon(reader), example, 0) for example in (SAMPLE[0], SAMPLE[7])]
+    texts, alphas, _ = zip(*(s.soften(next(iter(s.restart()), None)) for s in searches), strict=True)
+    alpha = alphas[0].requires_grad_()
 
     def loss():
-        terms = loss_terms(batch)[0]
+        w = stacked([own.softmax(-1) for own in alphas], 4)
+        terms = paper.loss_terms(reader, SoftBatch(texts), w, attack).terms
         return (terms["total"] + terms["entropy"]).sum()
 
     (gradient,) = torch.autograd.grad(loss(), alpha)
@@ -142,10 +148,10 @@ def test_a_win_as_soft_tokens_is_not_a_win_as_text():
             return (liking + 50 * (liking * math.pi).sin().abs(),) * 2
 
     reader = Hedger({"Ida": 5.0, "of": 1.0, "the": 0.0})
-    paper = Attack.paper(max_steps=2)
-    (result,) = lab.attack(reader, [marked("It was [Ida].")], paper)
+    published = Attack.paper(max_steps=2)
+    (result,) = lab.attack(reader, [marked("It was [Ida].")], published)
     assert (result.soft_fooled, result.status) == (True, "resisted")
-    assert paper.teaches(result) and not Attack().teaches(result)
+    assert published.teaches(result) and not Attack().teaches(result)
 
 
 def test_a_book_is_attacked_through_a_bounded_view():
@@ -186,12 +192,77 @@ def test_settings_survive_json_and_bad_ones_are_named():
     attack = Attack.paper(length=6)
     assert resolve(json.loads(json.dumps(attack.settings()))) == attack
     for settings, message in [
-        ({"length": 0}, "length must be above 0"),
-        ({"length": 2.5}, "length must be int"),
-        ({"lambda_q": "big"}, "lambda_q must be"),
-        ({"position": "top"}, "position must be one of"),
+        ({"length": 0}, "length should be greater than 0, not 0"),
+        ({"length": 2.5}, "length should be a valid integer"),
+        ({"lambda_q": "big"}, "lambda_q should be a valid number"),
+        ({"position": "top"}, "position should be 'random', 'start' or 'end'"),
+        ({"learning_rate": math.nan}, "learning_rate should be a finite number"),
         ({"lenght": 3}, "no setting 'lenght'"),
         ({"name": "addsent"}, "published file"),
     ]:
         with pytest.raises(ValueError, match=message):
             resolve({"name": "gradient"} | settings)
+
+
+@pytest.mark.parametrize("changes", [{"threshold": 6.0}, {"threshold": None, "sampling": "nearest"}])
+def test_the_two_loops_agree_on_the_papers_settings(trained, changes):
+    reader, attack = copy.deepcopy(trained).double(), Attack.paper(max_steps=6, **changes)
+    searches = (Search(attack, Lexicon(reader), example, 0).run() for example in SAMPLE[:16])
+
+    def summary(steps):
+        steps = sorted(steps, key=lambda step: (step.original.id, step.number))
+        edits = [
+            (s.edit.example, s.edit.cost, s.edit.soft_fooled, s.prediction.text) for s in steps if s.edit
+        ]
+        return [s.text for s in steps], edits, [value for s in steps for value in s.losses.values()]
+
+    plain, tuned = summary(attack.steps(reader, SAMPLE[:16])), summary(search_steps(attack, reader, searches))
+    assert attack.is_the_papers and not replace(attack, crop=True, check_every=1).is_the_papers
+    assert plain[:2] == tuned[:2] and plain[2] == pytest.approx(tuned[2], abs=1e-6)
+
+
+def test_the_papers_loop_decodes_nothing_before_an_examples_last_step(monkeypatch):
+    reader, decoded = tiny.student(), []
+    decode = reader.decode
+    monkeypatch.setattr(reader, "decode", lambda *a, **k: decoded.append(1) or decode(*a, **k))
+    steps = Attack.paper(max_steps=5, threshold=None).steps(reader, SAMPLE[:1])
+    early = list(islice(steps, 4))
+    assert not decoded and not any({"text", "losses", "weights"} & set(vars(step)) for step in early)
+    assert early[0].soft_prediction.text and len(decoded) == 1
+
+
+def test_a_failed_search_gives_its_best_text_and_the_papers_attack_its_last():
+    reader = FavouriteWordReader({"Ida": 50.0, "time": 3.0, "water": 2.0, "people": 1.0, "the": 0.0})
+    example, last_was_worse = marked("It was [Ida].", "Who is it?"), 0
+    for seed in range(6):
+        (result,) = lab.attack(reader, [example], Attack(tries=6, max_steps=6), seed=seed, trace=True)
+        best = min(result.trace, key=lambda step: step.losses["total"])
+        assert (result.status, result.example) == ("resisted", best.example)
+        last_was_worse += best.text != result.trace[-1].text
+    (result,) = lab.attack(reader, [example], Attack.paper(max_steps=4, learning_rate=50), trace=True)
+    assert last_was_worse and result.text == result.trace[-1].text
+
+
+@pytest.mark.parametrize("attack", [Attack(max_steps=2), Attack.paper(max_steps=2)])
+def test_a_search_whose_texts_all_spell_the_answer_has_failed_and_is_not_skipped(
+    trained, attack, monkeypatch
+):
+    monkeypatch.setattr(LocalVocabulary, "text", lambda *_: "it was Martha Quill")
+    (result,) = lab.attack(trained, SAMPLE[:1], attack)
+    assert (result.status, result.text, result.example) == ("resisted", "", SAMPLE[0])
+    assert not attack.teaches(result)
+    assert lab.report(trained, SAMPLE[:1], sets=[], fresh=attack).table.loc["reader", "fresh"] == 100
+
+
+def test_word_pieces_cannot_smuggle_in_a_word_of_the_answer():
+    example = marked("The informal talks were [informal and sporadic].", "What were the talks like?")
+    assert gives_away("talks were wasporadic", example) and gives_away("sporadic talks", example)
+    assert not gives_away("informal talks and so on", example)  # the passage has that word elsewhere
+
+
+def test_an_answer_that_squad_reduces_to_nothing_can_be_right():
+    example = marked("The grade was [A] then.", "Which grade?")
+    steady, gullible = (FavouriteWordReader({"A": 5.0, "Which": liking}) for liking in (0.0, 9.0))
+    assert [lab.attack(r, [example], "copy")[0].status for r in (steady, gullible)] == ["resisted", "fooled"]
+    assert lab.attack(steady, [example], lab.AddAny(queries=20))[0].cost.forward == 20
+    assert lab.score([example], steady.predict([example])).f1 == 0  # the official measure

@@ -16,6 +16,8 @@ from tiny import SAMPLE
 
 import mrc_lab as lab
 from mrc_lab import experiments
+from mrc_lab._cli.main import main
+from mrc_lab._runtime import storage
 from mrc_lab.experiments import Setup, run_experiment
 from mrc_lab.training.fit import Schedule
 
@@ -70,6 +72,69 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch, moment, calls):
     resumed = harden(tmp_path / "run")
     assert lab.load_reader(tmp_path / "run").fingerprint() == resumed.reader.fingerprint()
     assert resumed.reader.fingerprint() == harden(None).reader.fingerprint()
+
+
+@pytest.mark.parametrize(("moment", "calls"), [("training", 4), ("training", 9), ("checkpoint", 7)])
+@pytest.mark.parametrize("make", [tiny.student, tiny.bert])
+def test_a_veto_resumes(tmp_path, monkeypatch, make, moment, calls):
+    def run(out):
+        return harden(out, make(), attack={"name": "mixed", "rules": 0}, recipe=lab.Recipe(iterations=2))
+
+    counted(moment, monkeypatch, stop_at=calls)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "run")
+    resumed, whole = run(tmp_path / "run"), run(None)
+    assert (resumed.history, resumed.adversarial) == (whole.history, whole.adversarial)
+    assert lab.load_reader(tmp_path / "run").fingerprint() == whole.reader.fingerprint()
+
+
+def test_a_run_from_before_the_veto_resumes(tmp_path, monkeypatch):
+    steps = counted("training", monkeypatch, stop_at=5)
+    with pytest.raises(KeyboardInterrupt):
+        harden(tmp_path / "run")
+    record = storage.read_record(path := tmp_path / "run" / "unfinished" / "checkpoint.json", "checkpoint")
+    del record["run"]["settings"]["budget"], record["run"]["settings"]["budget_questions"]
+    storage.write_record(path, "checkpoint", record, overwrite=True)
+    harden(tmp_path / "run")
+    assert len(steps) == 14 + 1
+
+
+def test_a_folder_in_use_is_refused(tmp_path):
+    def intrude(row):
+        with pytest.raises(OSError, match="in use by another run"):
+            harden(tmp_path / "run", seed=1, overwrite=True)
+
+    assert harden(tmp_path / "run", callback=intrude).history == harden(None).history
+    assert sorted(path.name for path in (tmp_path / "run").iterdir()) == [
+        "adversarial.json",
+        "reader",
+        "run.json",
+    ]
+
+
+@pytest.mark.parametrize("name", ["training.pt", "checkpoint.json", "row-0.json"])
+def test_a_cut_off_checkpoint_is_named_and_can_be_overwritten(tmp_path, monkeypatch, name):
+    counted("training", monkeypatch, stop_at=3)
+    with pytest.raises(KeyboardInterrupt):
+        harden(tmp_path / "run")
+    file = tmp_path / "run" / "unfinished" / name
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(ValueError, match=f"{name} is damaged"):
+        harden(tmp_path / "run")
+    assert harden(tmp_path / "run", overwrite=True).history == harden(None).history
+
+
+def test_the_attack_command_resumes(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trained.save("model")
+    line = ["attack", "--model", "model", "--correct", "7", "--set", "max_steps=3", "--quiet", "--out"]
+    parts = counted("generation", monkeypatch, stop_at=3)
+    with pytest.raises(KeyboardInterrupt):
+        main([*line, "broken.json"])
+    assert main([*line, "broken.json"]) == 0 and len(parts) == 4 + 1
+    assert main([*line, "whole.json"]) == 0
+    assert lab.load_examples("broken.json") == lab.load_examples("whole.json")
+    assert sorted(path.name for path in tmp_path.glob("*broken*")) == ["broken.json"]
 
 
 def test_training_resumes_with_its_best_weights_and_its_patience(trained, tmp_path, monkeypatch):
@@ -192,13 +257,17 @@ def cramped(room):
     [
         lambda reader: [p.text for p in reader.predict(SAMPLE[:20])],
         lambda reader: [(r.text, r.cost) for r in lab.attack(reader, SAMPLE[:20], ATTACK)],
+        lambda reader: [
+            r.text for r in lab.attack(reader, SAMPLE[:8], lab.GradientAttack.paper(max_steps=3))
+        ],
         lambda reader: [r.text for r in lab.attack(reader, SAMPLE[:8], lab.AddAny(queries=30))],
         lambda reader: round(lab.train(reader, SAMPLE[:8], validation=[]).history[-1]["loss"], 8),
     ],
-    ids=["predict", "gradient", "addany", "train"],
+    ids=["predict", "gradient", "paper", "addany", "train"],
 )
 def test_short_memory_gives_smaller_passes_or_a_message(work):
     with pytest.warns(UserWarning, match="Memory ran out"):
-        assert work(cramped(200)) == work(cramped(10**6))
+        assert work(reader := cramped(200)) == work(roomy := cramped(10**6))
+    assert reader.batch_tokens == roomy.batch_tokens  # the next job starts with whole passes again
     with pytest.warns(UserWarning), pytest.raises(MemoryError, match="on a single passage"):
         work(cramped(1))

@@ -1,5 +1,6 @@
 import gzip
 import json
+import tracemalloc
 import warnings
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import pytest
 from tiny import marked
 
 import mrc_lab as lab
-from mrc_lab.metrics import bootstrap_interval, exact_match, f1, rate_interval
+from mrc_lab.metrics import bootstrap_interval, contains_answer, exact_match, f1, rate_interval
 
 
 @pytest.mark.parametrize(
@@ -67,3 +68,29 @@ def test_f1_says_when_it_cannot_give_partial_credit():
     example = lab.Example("q", "誰?", "設計者は山田太郎です。", [lab.Answer("山田太郎", 4)])
     with pytest.warns(UserWarning, match="splits on spaces"):
         assert lab.score([example], {"q": "山田"}).f1 == 0
+
+
+def test_a_bootstraps_memory_does_not_grow_with_its_resamples():
+    bootstrap_interval([0, 1])
+    tracemalloc.start()
+    bootstrap_interval([0, 1] * 10_000)  # all the resamples at once would take 320 MB
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 120e6
+
+
+@pytest.mark.parametrize(
+    ("answer", "text", "expected"),
+    [
+        ("no", "the north pier", False),
+        ("no", "No, it is.", True),
+        ("Hindu", "Hinduism", True),
+        ("4", "1945", False),
+        ("the U.S.", "a US ship", True),
+        ("Paris", "“Paris's”", True),
+        ("山田", "設計者は山田です", True),
+        ("A", "Grade A", True),
+    ],
+)
+def test_when_a_text_contains_the_answer(answer, text, expected):
+    assert contains_answer(text, marked(f"[{answer}]")) == expected

@@ -1,11 +1,19 @@
+import ast
 import os
 import re
 import subprocess
 import sys
 import tomllib
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
 import tiny
+from pydantic import PositiveInt
+
+from mrc_lab._runtime.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 
@@ -24,7 +32,7 @@ def test_importing_the_package_loads_no_heavy_library():
     code = "import sys, mrc_lab; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     heavy = {"transformers", "accelerate", "datasets", "nltk", "spacy", "pandas", "matplotlib", "ipywidgets"}
-    assert "mrc_lab.reporting" in loaded.split() and not heavy & set(loaded.split())
+    assert "mrc_lab.reporting.report" in loaded.split() and not heavy & set(loaded.split())
 
 
 FROM_THE_WHEEL = """
@@ -33,12 +41,13 @@ sys.modules["spacy"] = None  # Hugging Face readers must not need it
 import mrc_lab as lab
 from mrc_lab import course, demo
 
-demo.demo(lab.load_reader("reader"), attacked=4, tested=10)
+demo.demo(lab.load_reader("reader"), lab.load_reader("reader"), method="copy", questions=4)
+print(lab.load_reader("distilbert-hardened").predict(lab.load_examples("sample")[:1])[0].text)
 print(lab.__file__, course.recorded("addany-dev")["command"])
 """
 
 
-def test_the_wheel_runs_the_demos_job_outside_the_checkout(tmp_path):
+def test_the_wheel_runs_the_demos_job_outside_the_checkout(tmp_path, distilbert):
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
     [wheel] = tmp_path.glob("*.whl")
@@ -47,5 +56,44 @@ def test_the_wheel_runs_the_demos_job_outside_the_checkout(tmp_path):
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     command = [sys.executable, "-c", FROM_THE_WHEEL]
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, errors="replace")
-    assert "after minus before" in done.stdout, done.stderr
+    assert "00_tour.ipynb.\nMartha Quill" in done.stdout, done.stderr
     assert done.stdout.endswith(f"{tmp_path / 'site' / 'mrc_lab' / '__init__.py'} attack\n")
+
+
+def imports():
+    """Each module's imports from the package, those inside functions included."""
+    files = {".".join(p.relative_to(ROOT).with_suffix("").parts): p for p in (ROOT / "mrc_lab").rglob("*.py")}
+    known, found = {name.removesuffix(".__init__") for name in files}, {}
+    for name, path in files.items():
+        own = found[name.removesuffix(".__init__")] = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                source = resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
+                own |= {f"{source}.{a.name}" if f"{source}.{a.name}" in known else source for a in node.names}
+    return found
+
+
+def test_no_import_goes_in_a_circle_and_the_course_needs_no_experiment():
+    parts = {}
+    for module, used in imports().items():
+        own = module.split(".")[1:2]
+        parts.setdefault(*own or [""], set()).update({name.split(".")[1] for name in used} - {*own})
+    for graph in (imports(), parts):
+        TopologicalSorter(graph).prepare()
+    assert {part for part, used in parts.items() if "experiments" in used} == {"_cli"}
+    assert not parts["_runtime"]
+
+
+def test_the_method_stays_short_and_the_top_level_small():
+    assert len([path for path in (ROOT / "mrc_lab").glob("*.py") if not path.stem.startswith("__")]) <= 8
+    assert len((ROOT / "mrc_lab" / "attacks" / "paper.py").read_text(encoding="utf-8").splitlines()) <= 200
+
+
+def test_settings_are_checked_under_postponed_annotations():
+    @dataclass(frozen=True)
+    class Mine(Settings):
+        size: "PositiveInt | None" = None
+
+    assert Mine(3).size == 3
+    with pytest.raises(ValueError, match="size should be greater than 0"):
+        Mine(0)

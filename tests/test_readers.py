@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from mrc_lab.attacks.perturbation import with_slots
+from mrc_lab.attacks import with_slots
 from mrc_lab.attacks.vocabulary import Lexicon
 from mrc_lab.readers.batch import Encoded, cut_windows, group_by_length
 from mrc_lab.readers.classic import WordReader, annotation
@@ -90,6 +90,24 @@ def test_logits_equal_the_plain_models(name):
     ours = reader.log_probs([reader.encode(example)])
     torch.testing.assert_close(ours.start[0], plain.start_logits[0, in_passage].log_softmax(0))
     torch.testing.assert_close(ours.end[0], plain.end_logits[0, in_passage].log_softmax(0))
+
+
+@pytest.mark.parametrize("name", tiny.OTHER_FAMILIES)
+def test_other_families_read_as_they_do_natively_in_a_batch_and_with_soft_tokens(name):
+    reader, examples = tiny.OTHER_FAMILIES[name](), [SAMPLE[0], SAMPLE[1], SAMPLE[3]]
+    together = reader.log_probs([reader.encode(example) for example in examples]).start
+    for ours, example in zip(together, examples, strict=True):
+        is_typed = name in ("albert", "rembert", "xlnet")
+        inputs = reader.tokenizer(
+            example.question, example.context, return_tensors="pt", return_token_type_ids=is_typed
+        )
+        native = reader.model(**inputs).start_logits[0, [part == 1 for part in inputs.sequence_ids()]]
+        torch.testing.assert_close(ours[: len(native)], native.log_softmax(0), atol=1e-4, rtol=0)
+    soft, real, _ = one_hot_against_real(reader, examples)
+    torch.testing.assert_close(soft, real, atol=1e-4, rtol=0)
+    assert all(
+        result.text for result in lab.attack(reader, examples, lab.GradientAttack(tries=0, max_steps=2))
+    )
 
 
 def test_it_overfits_and_survives_saving(reader, tmp_path):
@@ -270,3 +288,10 @@ def test_a_whole_article_is_read_once_and_attacked_near_its_answer():
         attack = lab.GradientAttack.paper(max_steps=1, position="end")
         optimised.append(next(attack.steps(reader, [example])).soft_prediction.example.context)
     assert optimised[0] == optimised[1]  # the backward pass sees the same stretch of both
+
+
+@pytest.mark.filterwarnings("ignore:The reader finds no tokens")
+def test_an_invisible_question_or_passage_does_not_stop_the_others():
+    examples = [marked("It was [Ida].", "\u200b", id="a"), marked("[\u200b]", id="b"), SAMPLE[0]]
+    results = lab.attack(tiny.bert(), examples, lab.GradientAttack(max_steps=2))
+    assert [result.original.id for result in results] == ["a", "b", SAMPLE[0].id] and results[2].text

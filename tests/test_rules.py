@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from mrc_lab.attacks.rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
-from mrc_lab.attacks.rules.answers import TYPE_OF_ENTITY, TYPE_OF_SENSE, answer_type, contains_gold, is_fair
+from mrc_lab.attacks.rules.answers import TYPE_OF_ENTITY, TYPE_OF_SENSE, answer_type, is_fair
 from mrc_lab.attacks.rules.attacks import Draft, distractor, spelled
 from mrc_lab.attacks.rules.grammar import conjugate, tidy
 from mrc_lab.attacks.rules.negation import negated
@@ -18,7 +18,7 @@ from mrc_lab.attacks.rules.words import ASKED_BY, FAKE_ANSWERS, NOUNS, STAND_INS
 from mrc_lab.data import load_examples
 from mrc_lab.examples import Answer, Example
 from mrc_lab.language import WORD, boundaries, spacy_model
-from mrc_lab.metrics import answer_words, f1
+from mrc_lab.metrics import answer_words, contains_answer, f1
 
 pytestmark = pytest.mark.usefixtures("spacy_model")
 
@@ -264,8 +264,8 @@ def test_conjugation(verb, did, does):
 
 def test_gold_answers_are_found_after_normalisation():
     navy = example("Who came?", "Then [the U.S. Navy] came.")
-    assert contains_gold("A US navy ship left.", navy)
-    assert not contains_gold("The navy left.", navy)
+    assert contains_answer("A US navy ship left.", navy)
+    assert not contains_answer("The navy left.", navy)
     assert not is_fair("the Danish navy", navy)
     assert is_fair("the Danish army", navy)
 

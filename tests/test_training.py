@@ -7,19 +7,18 @@ from tiny import SAMPLE
 
 import mrc_lab as lab
 from mrc_lab.language import question_overlap
-from mrc_lab.training import adversarial
+from mrc_lab.training import stages
 
 QUICK = lab.GradientAttack(max_steps=4)
-SMALL = {"attacked": 6, "clean": 4, "validation_size": 3}
+PLAIN = lab.Recipe.plain()
+SMALL = {"attacked": 6, "clean": 4, "validation_size": 3, "recipe": PLAIN}
 
 
 @pytest.fixture
 def fits(monkeypatch):
     """The (training, validation) data of each of Algorithm 1's training rounds."""
-    calls, fit = [], adversarial.fit
-    monkeypatch.setattr(
-        adversarial, "fit", lambda r, *data, **k: calls.append(data[:2]) or fit(r, *data, **k)
-    )
+    calls, fit = [], stages.fit
+    monkeypatch.setattr(stages, "fit", lambda r, *data, **k: calls.append(data[:2]) or fit(r, *data, **k))
     return calls
 
 
@@ -58,13 +57,15 @@ def test_harden_runs_on_every_reader_and_leaves_it_unchanged(reader):
 
 
 def test_hardening_teaches_the_reader_its_texts(trained):
-    run = lab.harden(trained, SAMPLE[:10], validation=[], iterations=1, epochs=30, keep_failed=False)
+    run = lab.harden(
+        trained, SAMPLE[:10], validation=[], recipe=PLAIN, iterations=1, epochs=30, keep_failed=False
+    )
     before, after = (lab.score(run.adversarial, r.predict(run.adversarial)).f1 for r in (trained, run.reader))
     assert len(run.adversarial) >= 5 and before == 0 and after > 80
 
 
 def test_the_data_accumulates_texts_never_stack_and_validation_is_held_out(trained, fits):
-    run = lab.harden(trained, SAMPLE[:100], attack="copy", iterations=3, **SMALL)
+    run = lab.harden(trained, SAMPLE[:100], attack="copy", iterations=3, check_every=99, **SMALL)
     assert [len(training) for training, _ in fits] == [10, 16, 22]
     assert fits[2][0][4:] == run.adversarial and fits[0][0][4:] == run.adversarial[:6]
     originals = {example.id: example for example in SAMPLE}
@@ -85,14 +86,16 @@ def test_the_control_sees_the_same_questions_for_as_many_steps(trained, fits):
 
 
 def test_only_some_of_the_given_validation_data_is_attacked(trained, fits):
-    lab.harden(trained, SAMPLE[:10], attack="copy", validation=SAMPLE[10:30], iterations=1, **SMALL)
+    lab.harden(trained, SAMPLE[:10], attack="copy", validation=SAMPLE[10:30], iterations=1, epochs=2, **SMALL)
     assert [example.is_attacked for example in fits[0][1]] == [False] * 20 + [True] * 3
 
 
 def test_failed_texts_are_kept_only_on_request(trained):
     weak = lab.GradientAttack(max_steps=1, start="random", length=1)
     runs = [
-        lab.harden(trained, SAMPLE[:10], attack=weak, validation=[], iterations=1, keep_failed=keep)
+        lab.harden(
+            trained, SAMPLE[:10], attack=weak, recipe=PLAIN, validation=[], iterations=1, keep_failed=keep
+        )
         for keep in (False, True)
     ]
     assert len(runs[0].adversarial) < len(runs[1].adversarial) == 10
@@ -102,7 +105,7 @@ def test_the_clean_examples_are_those_that_most_repeat_their_question(trained, f
     questions = ["Who sold the red boat?", "Who was the seller?", "Who sold it?", "Who had the red one?"]
     examples = [tiny.marked("It rained. [Ida] sold the red boat.", q, id=i) for i, q in enumerate(questions)]
     assert [question_overlap(example) for example in examples] == [3 / 5, 0, 0, 1 / 5]
-    lab.harden(trained, examples, attack=None, validation=[], iterations=1, attacked=1, clean=2)
+    lab.harden(trained, examples, attack=None, recipe=PLAIN, validation=[], iterations=1, attacked=1, clean=2)
     assert fits[0][0][:2] == [examples[0], examples[3]]
 
 
@@ -149,3 +152,35 @@ def test_a_users_files_in_a_run_folder_survive(trained, tmp_path):
     lab.harden(trained, SAMPLE[:40], attack="copy", out=tmp_path / "run", callback=leave_notes, **SMALL)
     lab.train(trained, SAMPLE[:20], out=tmp_path / "run", overwrite=True)
     assert sorted(file.name for file in (tmp_path / "run").iterdir()) == ["notes.txt", "reader", "run.json"]
+
+
+def test_a_question_that_gets_the_same_text_twice_is_listed_once(trained):
+    method = {"name": "copy", "position": "end", "length": 99}
+    run = lab.harden(trained, SAMPLE[:4], attack=method, validation=[], iterations=3, **SMALL)
+    assert sorted(e.question_id for e in run.adversarial) == sorted(e.id for e in SAMPLE[:4])
+
+
+@pytest.mark.parametrize("recipe", [PLAIN, lab.Recipe()], ids=["plain", "veto"])
+def test_attacked_data_never_teaches_the_answers_that_it_had_fooled(recipe):
+    reader = tiny.FavouriteWordReader({"Ida": 3.0, "Zed": 4.0, "Tom": 3.5})
+    data = [tiny.marked("It was [Ida].", id=i).insert("Zed.", 0).insert("Tom.") for i in range(4)]
+    unmarked = tiny.marked("Zed. It was [Ida].", id="x-high-conf-turk0")
+    with pytest.warns(UserWarning, match="x-high-conf-turk0.*left out"):
+        run = lab.harden(
+            reader,
+            [*data, unmarked],
+            attack="copy",
+            recipe=recipe,
+            validation=[],
+            epochs=60,
+            learning_rate=0.2,
+        )
+    assert [reader.predict(data)[0].text, run.reader.predict(data)[0].text] == ["Zed", "Ida"]
+
+
+def test_a_run_never_replaces_the_reader_that_it_starts_from(trained, tmp_path):
+    first = lab.train(trained, SAMPLE[:10], validation=[], out=tmp_path / "run").reader
+    for retrain in (lab.train, lab.harden):
+        with pytest.raises(ValueError, match="holds the reader that is to be trained"):
+            retrain(lab.load_reader(tmp_path / "run"), SAMPLE[:20], out=tmp_path / "run", overwrite=True)
+    assert lab.load_reader(tmp_path / "run").fingerprint() == first.fingerprint()

@@ -13,13 +13,13 @@ import torch
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from mrc_lab.__main__ import main
-from mrc_lab.attacks.perturbation import Perturbation
-from mrc_lab.attacks.start import Alteration
+from mrc_lab._cli.main import main
+from mrc_lab._runtime.meter import time_inside
+from mrc_lab.attacks.drafts import Alteration
 from mrc_lab.attacks.swaps import SwapSearch
+from mrc_lab.attacks.tuned import Search, mirror_step
 from mrc_lab.attacks.vocabulary import Lexicon
 from mrc_lab.data import sample_split
-from mrc_lab.meter import time_inside
 from mrc_lab.metrics import contains_answer
 from mrc_lab.readers import DEFAULT_READER
 
@@ -66,8 +66,8 @@ def test_a_stand_in_means_something_else(lexicon):
 def test_descent_never_moves_the_stand_in(trained):
     attack = Attack(tries=0, max_steps=8, check_every=0, crop=False, learning_rate=5)
     for example in SAMPLE[:4]:
-        start = Perturbation(attack, Lexicon(trained), example, 0)
-        fixed = ~start.is_free[:, 0]
+        search = Search(attack, Lexicon(trained), example, 0)
+        fixed = ~search.soften(search.restart()[0])[2][:, 0]
         choices = torch.stack([step.weights.argmax(-1) for step in attack.steps(trained, [example])])
         assert fixed.any() and (choices == choices[0])[:, fixed].all() and (choices != choices[0]).any()
 
@@ -80,7 +80,7 @@ def test_a_teaching_text_is_a_sentence_to_the_last_step(distilbert):
     assert steps[0].text[0].isupper()
 
 
-def test_an_echo_never_asserts_an_answer(distilbert):
+def test_a_text_from_the_answer_sentence_never_asserts_an_answer(distilbert):
     example = marked("It rained. The boat, they say, was sold by [Ida Moss] in May.", "Who sold the boat?")
     attack = Attack.teaching(
         answer_starts=1, tries=1, max_steps=3, check_every=0, crop=False, learning_rate=9
@@ -91,11 +91,8 @@ def test_an_echo_never_asserts_an_answer(distilbert):
 
 
 def test_the_mirror_step_on_worked_numbers():
-    attack = Attack(start="random", withhold=0, length=2, vocabulary_size=2, learning_rate=0.5)
-    text = Perturbation(attack, Lexicon(tiny.student()), SAMPLE[0], 0)
-    before = text.alpha.detach().clone()
-    text.descend(torch.tensor([[1.0, 3.0], [10.0, 4.0]]))  # spreads of 1 and 3, so 2 on average
-    torch.testing.assert_close(text.alpha.detach() - before, torch.tensor([[0.25, -0.25], [-0.75, 0.75]]))
+    gradient = torch.tensor([[1.0, 3.0], [10.0, 4.0]])  # spreads of 1 and 3, so 2 on average
+    torch.testing.assert_close(mirror_step(gradient), torch.tensor([[0.5, -0.5], [-1.5, 1.5]]))
 
 
 def test_tries_cost_no_backward_pass_and_descent_starts_from_the_best():
@@ -103,7 +100,7 @@ def test_tries_cost_no_backward_pass_and_descent_starts_from_the_best():
     example = marked("It was [Ida].", "Who is it?")
     (result,) = lab.attack(FavouriteWordReader(STUBBORN), [example], attack, trace=True)
     assert [step.is_text for step in result.trace] == [True] * 4 + [False] * 2 + [True] * 3
-    assert (result.status, result.cost.backward, result.cost.forward) == ("resisted", 2, 9 + 1)
+    assert (result.status, result.cost.backward, result.cost.forward) == ("resisted", 2, 9 + 2)
     best = min(result.trace[:4], key=lambda step: step.losses["total"])
     assert result.trace[4].text.startswith(best.text)
 
@@ -148,11 +145,12 @@ def test_both_searches_begin_alike(trained):
 
 
 @pytest.mark.parametrize("name", ["gradient", "gradient-teaching", "gcg"])
+@pytest.mark.filterwarnings("ignore:The reader finds no tokens")
 def test_odd_questions_are_attacked_all_the_same(reader, name):
-    odd = ["Why?", "1999?", "Ida Moss", "谁?", "What is the " + "very long " * 12 + "name?"]
+    odd = ["Why?", "1999?", "Ida Moss", "谁?", "\u200b", "What is the " + "very long " * 12 + "name?"]
     examples = [replace(SAMPLE[0], id=i, question=question) for i, question in enumerate(odd)]
     results = lab.attack(reader, examples, {"name": name, "tries": 2, "max_steps": 5, "length": 3})
-    assert all(r.status == "skipped" or not contains_answer(r.text, r.original) for r in results)
+    assert all(not contains_answer(r.text, r.original) for r in results)
     assert sum(bool(result.text) for result in results) >= 4
 
 

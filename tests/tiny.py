@@ -34,9 +34,8 @@ def word_piece_tokenizer(**options):
     backend.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=backend,
-        model_input_names=["input_ids", "token_type_ids", "attention_mask"],
         **{f"{name}_token": f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep")},
-        **options,
+        **{"model_input_names": ["input_ids", "token_type_ids", "attention_mask"]} | options,
     )
 
 
@@ -55,14 +54,16 @@ def byte_level_tokenizer(*, trim_offsets=True):
     backend.train_from_iterator([TEXT, *["the"] * 50], trainer)
     backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), trim_offsets, False)
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=backend, bos_token="<s>", pad_token="<pad>", eos_token="</s>"
+        tokenizer_object=backend, bos_token="<s>", pad_token="<pad>", eos_token="</s>", sep_token="</s>"
     )
 
 
 def transformer(kind, tokenizer, **config):
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-    if kind == "bart":
+    if kind == "xlnet":
+        sizes = {"d_model": 32, "n_layer": 2, "n_head": 2, "d_head": 16, "d_inner": 32}
+    if kind in ("bart", "mbart"):
         sizes = {"d_model": 32}
         for side in ("encoder", "decoder"):
             sizes |= {f"{side}_layers": 1, f"{side}_attention_heads": 2, f"{side}_ffn_dim": 32}
@@ -130,6 +131,15 @@ def bert():
     return transformer("bert", word_piece_tokenizer())
 
 
+def vetoed(reader):
+    """With a retrained part that differs enough to veto many tokens."""
+    reader, generator = lab.VetoedReader(reader, margin=0.1), torch.Generator().manual_seed(0)
+    own = {id(parameter) for parameter in reader.untouched.parameters()}
+    for parameter in (p for p in reader.parameters() if id(p) not in own):
+        parameter.data += 0.2 * torch.randn(parameter.shape, generator=generator)
+    return reader
+
+
 def classic(name, **shape):
     """A classic reader, a few units wide, over random word vectors."""
     if not HAS_SPACY_MODEL:
@@ -159,7 +169,22 @@ TRANSFORMERS = {
     ),
     "bart": lambda: transformer("bart", byte_level_tokenizer(), init_std=0.2),
 }
-READERS = {"student": student, **TRANSFORMERS, **{name: partial(classic, name) for name in CLASSIC}}
+UNTYPED = {"model_input_names": ["input_ids", "attention_mask"]}  # as their own tokenizers have it
+OTHER_FAMILIES = {
+    "albert": lambda: transformer("albert", word_piece_tokenizer(**UNTYPED), embedding_size=16),
+    "rembert": lambda: transformer(
+        "rembert", word_piece_tokenizer(**UNTYPED), bos_token_id=2, eos_token_id=3
+    ),
+    "xlnet": lambda: transformer("xlnet", word_piece_tokenizer(**UNTYPED)),
+    "longformer": lambda: transformer("longformer", byte_level_tokenizer(), attention_window=8),
+    "mbart": lambda: transformer("mbart", byte_level_tokenizer(), init_std=0.2),
+}
+READERS = {
+    "student": student,
+    "vetoed bert": lambda: vetoed(bert()),
+    **TRANSFORMERS,
+    **{name: partial(classic, name) for name in CLASSIC},
+}
 
 
 def marked(passage, question="Which word is it?", id="q"):

@@ -1,1 +1,7 @@
-"""Measurements: DataFrames out, and no drawing."""
+"""Figures about texts and answers, as DataFrames. Nothing here draws."""
+
+from .distance import band, distance, outcomes
+from .estimates import Estimate
+from .similarity import AXES, covered, similarities
+
+__all__ = ["AXES", "Estimate", "band", "covered", "distance", "outcomes", "similarities"]

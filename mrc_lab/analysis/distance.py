@@ -17,7 +17,7 @@ Runs = Mapping[tuple[str, str], Sequence[AttackResult]]  # by the names of the r
 
 
 def distance(prediction: Prediction) -> int:
-    """Characters between a prediction and the inserted text: 0 if they overlap, and otherwise at least 1."""
+    """Characters between `prediction` and the inserted text: 0 if they overlap, and otherwise at least 1."""
     added = prediction.example.insertion
     if added is None:
         raise ValueError(f"Nothing was inserted into {prediction.id!r}.")
@@ -26,16 +26,20 @@ def distance(prediction: Prediction) -> int:
 
 
 def band(characters: Sequence[int] | pd.Series) -> pd.Categorical:
+    """Fig. 4's band for each distance in `characters`."""
     return pd.cut(np.asarray(characters, float), [-1, *BANDS.values()], labels=list(BANDS))
 
 
 def outcomes(runs: Runs, embedder: Reader) -> pd.DataFrame:
-    """A row for each inserted text, with its place in Fig. 4 and, by `embedder`'s vectors, in Fig. 2."""
+    """A row for each text of `runs`, with its place in Fig. 4 and, by the vectors of `embedder`, in Fig. 2.
+
+    `runs` maps the names of a reader and an attack to their results.
+    """
     rows = [
         (reader, attack, result.status, distance(result.prediction), result)
         for (reader, attack), results in runs.items()
         for result in results
-        if result.status != "skipped"
+        if result.text
     ]
     table = pd.DataFrame(rows, columns=["reader", "attack", "outcome", "distance", "result"])
     edited = [result.example for result in table["result"]]

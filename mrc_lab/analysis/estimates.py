@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..metrics import resamples
+from ..metrics import bootstrap_draws, central
+
+FIVE = ("AS worst", "AA", "AAE", "AAC", "ANA")  # the sets of the paper's average
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """A `value`, and its `draws` in bootstrap resamples of `questions`. Sums and differences stay paired."""
+
     value: float
-    draws: np.ndarray = field(repr=False)  # the same figure in each bootstrap resample of `questions`
+    draws: np.ndarray = field(repr=False)
     questions: tuple[str, ...] = field(repr=False)
 
     def __add__(self, other: "Estimate") -> "Estimate":
@@ -32,8 +36,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        low, high = np.percentile(self.draws, [2.5, 97.5])
-        return float(low), float(high)
+        return central(self.draws)
 
     def verdict(self, above: float = 0.0) -> str:
         """On the claim that the true figure is above this one."""
@@ -52,8 +55,7 @@ def estimate_f1(
     rows = [[run["questions"][label].get(question, []) for question in questions] for run in runs]
     totals = 100 * np.array([[sum(f1 for _, f1 in own) for own in run] for run in rows])
     counts = np.array([[len(own) for own in run] for run in rows])
-    weights = resamples(len(questions))
-    by_run = (weights @ totals.T) / (weights @ counts.T)
+    by_run = bootstrap_draws(totals.T, counts.T).T  # (resamples, runs)
     # Each reader has its own draw of seeds, and keeps it on every set.
     rng = np.random.default_rng(zlib.crc32(runs[0]["reader_fingerprint"].encode()))
     drawn = np.take_along_axis(by_run, rng.integers(len(runs), size=by_run.shape), axis=1)

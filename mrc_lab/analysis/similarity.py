@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..attacks.vocabulary import Lexicon
+from ..attacks import Lexicon
 from ..examples import Example
 from ..language import answer_sentence
 from ..readers import Reader
@@ -15,7 +15,7 @@ AXES = ["answer_similarity", "question_similarity"]
 
 
 def similarities(reader: Reader, examples: Sequence[Example]) -> pd.DataFrame:
-    """Eq. 10 in `reader`'s embeddings: a row for each example that has an inserted text, by id."""
+    """Eq. 10 in `reader`'s embeddings: a row for each of `examples` that has an inserted text, by id."""
     bag, rows = Lexicon(reader).bag, {}
     for example in examples:
         if added := example.insertion:
@@ -27,6 +27,6 @@ def similarities(reader: Reader, examples: Sequence[Example]) -> pd.DataFrame:
 
 
 def covered(test: pd.DataFrame, training: pd.DataFrame, *, radius: float = 0.05) -> pd.Series:
-    """Whether each test text has a training text within `radius`. More texts cover more: compare like n."""
+    """Whether each `test` text has a `training` text within `radius`. Compare like numbers of texts."""
     gaps = test[AXES].to_numpy(float)[:, None] - training[AXES].to_numpy(float)  # (test, training, 2)
     return pd.Series((np.linalg.norm(gaps, axis=-1) <= radius).any(axis=1), index=test.index)

@@ -1,22 +1,22 @@
 """What every attack shares: it makes edits, and a reader's verdict on an edit is a separate thing."""
 
-import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from os.path import commonprefix
 from typing import Any, ClassVar, Literal
 
 from ..examples import Example, Prediction
-from ..language import boundaries
-from ..metrics import f1
+from ..metrics import verdict
 from ..readers import Reader
 
 Status = Literal["fooled", "resisted", "already_wrong", "skipped"]
+StepCallback = Callable[[Any], None]
 
 
 @dataclass
 class Cost:
-    """Model passes spent on one example. `tokens` counts what they read, a backward pass included."""
+    """The `forward` and `backward` passes spent on one example, and the `tokens` in them all."""
 
     forward: int = 0
     backward: int = 0
@@ -30,66 +30,92 @@ class Cost:
 
 @dataclass(frozen=True)
 class Edit:
-    """An attack's work on `original`. `example` is None where the attack does not apply."""
+    """An attack's work on `original`: `example`, which `original.insert` made, at this `cost`.
+
+    `example` is None if the attack does not apply, or if its search found no text that may be used. Give the
+    `prediction` if the reader has read it already. `loss` and `soft_fooled` are a gradient attack's.
+    """
 
     original: Example
     example: Example | None
     cost: Cost = field(default_factory=Cost)
-    prediction: Prediction | None = None  # set if the attack has already had `example` read
+    prediction: Prediction | None = None
     loss: float | None = None
     soft_fooled: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.example and not self.example.new_insertions(self.original):
+            object.__setattr__(self, "example", as_insertion(self.original, self.example))
+            object.__setattr__(self, "prediction", None)
+
+
+def as_insertion(original: Example, edited: Example) -> Example | None:
+    """An edit made again with `insert`, so that it has a record and an id of its own."""
+    old, new = original.context, edited.context
+    cuts = range(len(commonprefix([old, new])), len(old) - len(commonprefix([old[::-1], new[::-1]])) - 1, -1)
+    if edited.question != original.question or len(new) < len(old) or not cuts:
+        raise ValueError(
+            f"An attack may only insert text, but it changed the question or passage of {original.id!r} in "
+            "another way. Make each edit with `example.insert(text, position)`."
+        )
+    position = next((cut for cut in cuts if cut in (0, len(old)) or old[cut - 1].isspace()), cuts[0])
+    text = new[position : position + len(new) - len(old)]
+    return original.insert(text, position) if text.strip() else None
 
 
 @dataclass(frozen=True)
 class AttackResult:
-    """An edit and a reader's verdict on it. A skipped question's `example` is its `original`."""
+    """An edit of `original` into `example`, and a reader's answers to both: `clean_prediction`, `prediction`.
+
+    The text went in at character `position` of the original. If none did, that is None and `example` is the
+    original. `cost` is the search's. `loss`, `soft_fooled` and the steps in `trace` are a gradient attack's.
+    """
 
     original: Example
     example: Example
-    position: int | None  # where the text went, in the original passage
+    position: int | None
     clean_prediction: Prediction
     prediction: Prediction
     cost: Cost
-    loss: float | None = None  # the gradient attack's last loss
-    soft_fooled: bool | None = None  # whether its soft tokens fooled the reader before they became text
+    loss: float | None = None
+    soft_fooled: bool | None = None
     trace: Sequence[Any] | None = field(default=None, repr=False, compare=False)
 
     @property
     def text(self) -> str:
-        return self.example.insertion.text if self.position is not None and self.example.insertion else ""
+        return " ".join(insertion.text for insertion in self.example.new_insertions(self.original))
 
     @property
     def status(self) -> Status:
-        if self.position is None:
+        if self.position is None and not self.cost.forward:  # a search that found nothing has still failed
             return "skipped"
-        if f1(self.clean_prediction.text, self.original) < 1:
-            return "already_wrong"
-        return "fooled" if f1(self.prediction.text, self.example) == 0 else "resisted"
+        return verdict(self.clean_prediction, self.prediction)
 
     def _repr_html_(self) -> str:
-        verdict = self.status.replace("_", " ")
-        caption = f"{verdict}: “{self.clean_prediction.text}” before, “{self.prediction.text}” after"
+        status = self.status.replace("_", " ")
+        caption = f"{status}: “{self.clean_prediction.text}” before, “{self.prediction.text}” after"
         return self.example.html(predicted=(self.prediction.start, self.prediction.end), caption=caption)
 
 
-def choose_position(example: Example, where: str, rng: random.Random) -> int:
-    """The passage's "start" or "end", or a "random" sentence boundary."""
-    return {"random": rng.choice(boundaries(example)), "start": 0, "end": len(example.context)}[where]
-
-
-StepCallback = Callable[[Any], None]
-
-
 class Attack(ABC):
-    """Subclasses are frozen dataclasses whose fields are their settings."""
+    """A subclass is a frozen dataclass whose fields are its settings. It has a `name`, and writes `edits`."""
 
     name: ClassVar[str]
+    defined: ClassVar[dict[str, type["Attack"]]] = {}  # by name, so that recorded settings find their class
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            Attack.defined[cls.name] = cls
 
     @abstractmethod
     def edits(
         self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: StepCallback | None = None
     ) -> Iterator[Edit]:
-        """One edit for each example, in any order. Steps passed to `on_step` name their `.original`."""
+        """An `Edit` for each of `examples`, in any order, made against `reader` with draws from `seed`.
+
+        Whatever is passed to `on_step` names its `.original`.
+        """
 
     @property
     def most_passes(self) -> int:
@@ -97,8 +123,8 @@ class Attack(ABC):
         return 100
 
     def teaches(self, result: AttackResult) -> bool:
-        """Whether retraining should use this result."""
-        return result.status != "skipped"
+        """Whether retraining should use this `result`."""
+        return bool(result.text)
 
     def settings(self) -> dict[str, Any]:
         """What a saved output records. `lab.attack` takes it back in place of the attack."""
@@ -106,7 +132,7 @@ class Attack(ABC):
 
 
 class TextAttack(Attack):
-    """An attack that never consults the reader, so that its edits are the same for all readers."""
+    """An attack that never consults the reader, so that its edits are the same for all. It writes `write`."""
 
     @property
     def most_passes(self) -> int:
@@ -114,10 +140,15 @@ class TextAttack(Attack):
 
     @abstractmethod
     def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
-        """Each example edited, in order, or None where the attack does not apply."""
+        """Each of `examples` edited, in order, or None where the attack does not apply. Draw by `seed`."""
 
     def edits(
-        self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: StepCallback | None = None
+        self,
+        reader: Reader | None,
+        examples: Sequence[Example],
+        *,
+        seed: int,
+        on_step: StepCallback | None = None,
     ) -> Iterator[Edit]:
         for original, edited in zip(examples, self.write(examples, seed=seed), strict=True):
             yield Edit(original, edited)

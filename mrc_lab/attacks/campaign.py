@@ -5,15 +5,17 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from pydantic import TypeAdapter
 from tqdm import tqdm
 
-from .. import processes
-from ..checkpoint import Checkpoint
-from ..examples import Answer, Example, Insertion, Prediction
+from .._runtime import processes
+from .._runtime.checkpoint import Checkpoint
+from ..examples import Example, Prediction
 from ..readers import Reader
-from . import attack
-from .base import Attack, AttackResult, Cost
+from .base import Attack, AttackResult, Cost, TextAttack
+from .verdicts import attack, judged
 
+EXAMPLE = TypeAdapter(Example)
 PASSES_IN_A_PART = {"cpu": 4000, "other": 100_000}  # at the very most; a few minutes' work
 OVERHEAD = 20  # any example's two verdicts, which read the whole passage, weigh as much as this many
 
@@ -37,7 +39,13 @@ def attack_in_parts(
     def tick(step: Any) -> None:
         bar.update(getattr(step, "edit", None) is not None)
 
+    # A rule may draw on all the examples, and is quick, so its texts are written at once.
+    edits = method.edits(None, examples, seed=seed) if isinstance(method, TextAttack) else ()
+    written = {edit.original.id: edit for edit in edits}
+
     def work(part: Sequence[Example]) -> list[dict[str, Any]]:
+        if written:
+            return list(map(stored, judged(reader, [written[example.id] for example in part])))
         return list(map(stored, attack(reader, part, method, seed=seed, callback=tick)))
 
     results: list[AttackResult] = []
@@ -51,19 +59,13 @@ def attack_in_parts(
 
 
 def stored(result: AttackResult) -> dict[str, Any]:
-    return {
-        "example": asdict(result.example),
-        "answers": [
-            [p.text, p.start, p.end, p.probability] for p in (result.clean_prediction, result.prediction)
-        ],
-        "cost": asdict(result.cost),
-        **{name: getattr(result, name) for name in ("position", "loss", "soft_fooled")},
-    }
+    answers = [[p.text, p.start, p.end, p.probability] for p in (result.clean_prediction, result.prediction)]
+    row = {"example": asdict(result.example), "answers": answers, "cost": asdict(result.cost)}
+    return row | {name: getattr(result, name) for name in ("position", "loss", "soft_fooled")}
 
 
 def restored(row: dict[str, Any], original: Example) -> AttackResult:
-    fields = row["example"] | {"answers": [Answer(**answer) for answer in row["example"]["answers"]]}
-    example = Example(**fields | {"insertion": fields["insertion"] and Insertion(**fields["insertion"])})
+    example = EXAMPLE.validate_python(row["example"])
     before, after = (
         Prediction(e.id, text, start, end, probability, e)
         for e, (text, start, end, probability) in zip((original, example), row["answers"], strict=True)

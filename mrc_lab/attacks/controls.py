@@ -6,20 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from pydantic import PositiveInt
+
+from .._runtime.settings import Settings
 from ..examples import Example, random_for
-from ..language import common_words
+from ..language import choose_position, common_words
 from ..metrics import contains_answer, without_answer_words
-from ..settings import check_settings
-from .base import TextAttack, choose_position
+from .base import TextAttack
 
 
 @dataclass(frozen=True, kw_only=True)
-class Control(TextAttack):
-    length: int = 10  # words
+class Control(Settings, TextAttack):
+    length: PositiveInt = 10  # words
     position: Literal["random", "start", "end"] = "random"
-
-    def __post_init__(self) -> None:
-        check_settings(self, positive=("length",))
 
     @abstractmethod
     def words(self, example: Example, rng: random.Random) -> list[str]: ...

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import ClassVar
 
+from pydantic import NonNegativeInt, PositiveInt
+
+from .._runtime.settings import Share
 from ..examples import Example, random_for
 from ..metrics import contains_answer
 from ..readers import Reader
-from ..settings import check_settings
 from .base import AttackResult, Edit, StepCallback
 from .gradient import GradientAttack
 from .rules import AddSentDiverse
+from .tuned import Search
 from .vocabulary import Lexicon
 
 
@@ -18,28 +21,31 @@ from .vocabulary import Lexicon
 class MixedAttack(GradientAttack):
     """Rule-made sentences, and the tuned attack's texts both as sentences and as loose words.
 
-    With `max_steps=0` the reader is never asked: each text is one of the attack's tries, drawn at random.
+    The share `rules` of the questions get AddSentDiverse's sentence, where it has one. Of the others, the
+    share `loose` get at most ten words, with no capital or full stop. The other settings are
+    `GradientAttack`'s. With `max_steps=0` the reader is never asked: each text is one of the attack's tries,
+    drawn at random.
     """
 
     name: ClassVar[str] = "mixed"
 
-    rules: float = 0.4  # this share of the questions get AddSentDiverse's sentence, where it has one
-    loose: float = 0.3  # of the others, this share get at most ten words, with no capital or full stop
-    length: int = 32
+    rules: Share = 0.4
+    loose: Share = 0.3
+    length: PositiveInt = 32
     sentence: bool = True
-    answer_starts: float = 0.5
-    max_steps: int = 0
+    answer_starts: Share = 0.5
+    max_steps: NonNegativeInt = 0
 
     def __post_init__(self) -> None:
-        check_settings(self, non_negative=("max_steps",))
-        if not (0 <= self.rules <= 1 and 0 <= self.loose <= 1):
-            raise ValueError(f"rules and loose are shares from 0 to 1, not {self.rules} and {self.loose}.")
-        self.searches()  # which check the other settings
+        super().__post_init__()
+        if self.start == "random" and not self.max_steps:
+            raise ValueError("A random start needs steps: set max_steps above 0.")
 
     def searches(self) -> tuple[GradientAttack, GradientAttack]:
         """For sentences, and for loose words."""
         settings = {field.name: getattr(self, field.name) for field in fields(GradientAttack)}
-        sentences = GradientAttack(**settings | {"max_steps": max(self.max_steps, 1)})
+        settings["max_steps"] = max(self.max_steps, 1)
+        sentences = GradientAttack(**settings)
         return sentences, replace(sentences, length=min(self.length, 10), sentence=False, answer_starts=0.0)
 
     def edits(
@@ -59,13 +65,14 @@ class MixedAttack(GradientAttack):
                 yield from (Edit(example, unread_try(search, lexicon, example, seed)) for example in own)
 
     def teaches(self, result: AttackResult) -> bool:
-        return super().teaches(result) if result.cost.forward else result.status != "skipped"
+        return super().teaches(result) if result.cost.forward else bool(result.text)
 
 
-def unread_try(search: GradientAttack, lexicon: Lexicon, example: Example, seed: int) -> Example | None:
-    start = replace(search, tries=max(search.tries, 1)).perturbation(lexicon, example, seed)
-    if start.trying is None:  # a random start
-        return start.sample(start.alpha.softmax(-1))
-    draft, position = start.rng.choice([start.trying, *start.untried])
-    is_usable = not contains_answer(draft.text, example)
-    return example.insert(draft.text, position, attack=search.name) if is_usable else None
+def unread_try(attack: GradientAttack, lexicon: Lexicon, example: Example, seed: int) -> Example | None:
+    search = Search(attack, lexicon, example, seed)
+    draft, position = search.rng.choice(search.restart())
+    return (
+        None
+        if contains_answer(draft.text, example)
+        else example.insert(draft.text, position, attack=attack.name)
+    )

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
 import torch
+from pydantic import NonNegativeInt, PositiveInt
 
+from .._runtime.settings import Settings
 from ..examples import Example, Prediction, random_for
-from ..language import WORD, common_words
-from ..metrics import contains_answer, f1, without_answer_words
+from ..language import WORD, choose_position, common_words
+from ..metrics import contains_answer, credit, without_answer_words
 from ..readers import Reader
 from ..readers.batch import Encoded, StartEnd
 from ..readers.spans import span_log_prob, token_mask
-from ..settings import check_settings
-from .base import Attack, Cost, Edit, StepCallback, choose_position
+from .base import Attack, Cost, Edit, StepCallback
 
 TOP_SPANS = 10
 
@@ -31,9 +32,9 @@ class Verdict(NamedTuple):
 
 
 def expected_f1(spans: Sequence[Prediction], example: Example) -> float:
-    """F1 averaged over the reader's top spans by their probability."""
+    """F1 on `example`, averaged over a reader's top `spans` by their probability."""
     total = sum(span.probability for span in spans)
-    return sum(span.probability * f1(span.text, example) for span in spans) / max(total, 1e-30)
+    return sum(span.probability * credit(span.text, example) for span in spans) / max(total, 1e-30)
 
 
 def pull(encoded: Sequence[Encoded], spans: StartEnd) -> list[float]:
@@ -44,22 +45,24 @@ def pull(encoded: Sequence[Encoded], spans: StartEnd) -> list[float]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AddAny(Attack):
-    """Change one word at a time, to a common word or a question word, until the answer's F1 is 0."""
+class AddAny(Settings, Attack):
+    """Change one word at a time, to a common word or a question word, until the answer's F1 is 0.
+
+    The text has `length` words, at `position`. Each of at most `passes` over it tries `common` words in each
+    place, and `restarts` fresh texts join half way. It stops after `queries` readings. `guide` ranks the
+    texts.
+    """
 
     name: ClassVar[str] = "addany"
 
-    length: int = 10  # words
+    length: PositiveInt = 10  # words
     position: Literal["random", "start", "end"] = "end"
-    queries: int = 5000  # texts that the reader may be asked about, for each question
-    common: int = 20  # common words drawn for each try
-    passes: int = 6
-    restarts: int = 4  # fresh texts that join the search half way through the passes
+    queries: PositiveInt = 5000  # texts that the reader may be asked about, for each question
+    common: PositiveInt = 20  # common words drawn for each try
+    passes: PositiveInt = 6
+    restarts: NonNegativeInt = 4  # fresh texts that join the search half way through the passes
     # Jia and Liang's guide, the expected F1, is flat while a sure reader's top spans all overlap the answer.
     guide: Literal["pull", "expected_f1"] = "pull"
-
-    def __post_init__(self) -> None:
-        check_settings(self, positive=("length", "queries", "common", "passes"), non_negative=("restarts",))
 
     @property
     def most_passes(self) -> int:
@@ -92,7 +95,7 @@ class AddAny(Attack):
         else:
             guides = list(map(expected_f1, tops, edited))
         return [
-            Verdict(f1(best.text, best.example), guide, best)
+            Verdict(credit(best.text, best.example), guide, best)
             for (best, *_), guide in zip(tops, guides, strict=True)
         ]
 
@@ -134,7 +137,7 @@ class AddAny(Attack):
 
 
 class AddCommon(AddAny):
-    """AddAny without the question's words."""
+    """`AddAny` without the question's words."""
 
     name: ClassVar[str] = "addcommon"
 
@@ -143,7 +146,7 @@ class AddCommon(AddAny):
 
 
 class AddAnyExtend(AddAny):
-    """Liu et al.'s AddAny with more to choose from: also the most frequent words, and the passage's."""
+    """Liu et al.'s `AddAny` with more to choose from: also the most frequent words, and the passage's."""
 
     name: ClassVar[str] = "addanyextend"
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..examples import Example
 from ..language import FUNCTION_WORDS, WORD, answer_sentence, cached_relations, common_words, content_words
-from ..metrics import answer_words
+from ..metrics import SHORTEST_IN_A_WORD, answer_words, contains_answer
 from ..readers import Reader
 
 NEIGHBOURS = 10
@@ -63,7 +63,7 @@ def same_word(one: str, other: str) -> bool:
 
 
 class Lexicon:
-    """A reader's tokens, looked up by spelling or by nearness."""
+    """The tokens of `reader`, looked up by spelling or by nearness. `vectors` has their embeddings."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
@@ -133,7 +133,10 @@ class Lexicon:
         first: Sequence[Token] = (),
         allows: Callable[[list[Token]], bool] | None = None,
     ) -> LocalVocabulary:
-        """`first`, the question's tokens, then the other sources in turn. No form of a gold word."""
+        """`size` candidates for `example`: `first`, the question's tokens, then the other sources in turn.
+
+        None is a form of a gold word, or a word that `allows` refuses.
+        """
         gold = gold_words(example)
 
         def allowed(word: list[Token]) -> bool:
@@ -160,6 +163,8 @@ class Lexicon:
             if len(chosen) >= size:
                 break
             chosen.setdefault(token, source)
+        if not chosen:
+            raise ValueError(f"The reader knows no word that could be used against {example.id!r}.")
         return self.vocabulary_of(chosen)
 
     def vocabulary_of(self, sources: Mapping[Token, str]) -> LocalVocabulary:
@@ -169,6 +174,15 @@ class Lexicon:
 
 def gold_words(example: Example) -> set[str]:
     return {word for gold in example.answers for word in gold.text.split() + WORD.findall(gold.text)}
+
+
+def gives_away(text: str, example: Example) -> bool:
+    """Whether `text` holds an answer, or has made up a word around one of its words: "wa" + "sporadic"."""
+    gold = {word.lower() for word in gold_words(example) if len(word) >= SHORTEST_IN_A_WORD} - FUNCTION_WORDS
+    suspects = [word for word in WORD.findall(text.lower()) if any(part in word for part in gold)]
+    around = [example.context[: example.answers[0].start], example.context[example.answers[0].end :]]
+    honest = set(WORD.findall(" ".join([example.question, *around]).lower())) if suspects else set()
+    return contains_answer(text, example) or not honest.issuperset(suspects)
 
 
 def spelt(word: list[Token]) -> str:

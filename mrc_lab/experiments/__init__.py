@@ -6,21 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import storage
-from ..checkpoint import Checkpoint
-from ..meter import measured
+from .._runtime import storage
+from .._runtime.checkpoint import resumable
+from .._runtime.hardware import choose_device, choose_precision
+from .._runtime.meter import measured
 from ..readers.classic import ABLATION
-from ..readers.hardware import choose_device, choose_precision
 from .ablation import TAUGHT, ablate
 from .benchmark import BENCHMARK, TUNING, run_entry
-from .classic import LAPTOP_BUDGETS, compare_reader, retriever_recall, trained_reader, training_speed
-from .lessons import TERMS
+from .classic import COMPARED, compare_reader, retriever_recall, trained_reader, training_speed
 from .retraining import TABLE_2, figure_3, table_2, table_4
 from .sets import SEARCHES, search_texts
-from .setup import SCALES, Setup
+from .setup import Setup
+from .training_texts import TERMS
 from .veto import FRESH, SETS, TEXTS, compare_texts, fixed_sets, fresh_attack
 
-__all__ = ["EXPERIMENTS", "SCALES", "Setup", "run_experiment", "trained_reader"]
+__all__ = ["EXPERIMENTS", "Setup", "run_experiment", "trained_reader"]
 
 EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "benchmark": {name: partial(run_entry, entry, name) for name, entry in BENCHMARK.items()},
@@ -36,7 +36,7 @@ EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "table2": {name: partial(table_2, entry, name) for name, entry in TABLE_2.items()},
     "figure3": {"tuned": partial(figure_3, "tuned")},
     "table4": {name: partial(table_4, name) for name in TERMS},
-    "readers": {name: partial(compare_reader, name) for name in LAPTOP_BUDGETS},
+    "readers": {name: partial(compare_reader, name) for name in ("drqa", *COMPARED)},
     "ablation": {
         f"{preset}{'-taught' * taught}-{repeat}": partial(ablate, preset, repeat, taught=taught)
         for repeat in range(3)
@@ -75,13 +75,13 @@ def run_part(
     if setup.overwrite or is_resumed or not path.exists():
         storage.require_free(path, overwrite=True)
         identity = inputs | {"precision": setup.precision}
-        checkpoint = Checkpoint.open(unfinished, identity, overwrite=setup.overwrite)
-        own = replace(setup, unfinished=unfinished, sources={})
-        with measured() as cost:  # of this start alone
-            result = EXPERIMENTS[name][part](own)
-        record = inputs | cost | {"resumed": is_resumed, "sources": own.sources} | result
-        storage.write_record(path, "result", record, overwrite=True)
-        checkpoint.remove()
+        with resumable(unfinished, identity, overwrite=setup.overwrite):
+            other_part = partial(run_part, setup=replace(setup, overwrite=False), out=out, in_passing=True)
+            own = replace(setup, unfinished=unfinished, sources={}, needs=other_part)
+            with measured() as cost:  # of this start alone
+                result = EXPERIMENTS[name][part](own)
+            record = inputs | cost | {"resumed": is_resumed, "sources": own.sources} | result
+            storage.write_record(path, "result", record, overwrite=True)
     saved = storage.read_record(path, "result")
     if "precision" in saved and not in_passing:
         inputs["precision"] = choose_precision(setup.precision, choose_device(setup.device))

@@ -23,8 +23,8 @@ def ablate(preset: str, repeat: int, setup: Setup, *, taught: bool) -> dict[str,
     size, limit = BUDGETS[setup.scale]
     examples, rows = subsample(setup.examples("squad-train"), limit, seed=setup.seed), addsent_rows(setup)
     if taught:
-        lessons, rows = split_examples(rows, held_out=0.5, seed=setup.seed)
-        examples += [row for row in lessons if row.is_attacked]
+        taught_rows, rows = split_examples(rows, held_out=0.5, seed=setup.seed)
+        examples += [row for row in taught_rows if row.is_attacked]
     seed = setup.seed + repeat
     settings: dict[str, Any] = {"epochs": 1, "batch_size": 32 if setup.scale == "paper" else 16}
     reader = new_reader(preset, size=size, seed=seed, device=setup.device, precision=setup.precision)

@@ -13,17 +13,18 @@ from typing import Any
 import torch
 
 from .. import records
+from .._runtime.meter import measured, time_inside
 from ..analysis.similarity import similarities
 from ..attacks import Attack, AttackResult, answered_correctly, attack
 from ..attacks.controls import CopyQuestion
 from ..attacks.gradient import GradientAttack
 from ..attacks.search import AddAny
 from ..attacks.swaps import SwapSearch
+from ..attacks.tuned import Search
 from ..attacks.vocabulary import Lexicon
 from ..data import save_examples
 from ..examples import Example
 from ..language import common_words, wordnet
-from ..meter import measured, time_inside
 from ..metrics import rate_interval
 from ..readers import DEFAULT_READER, Reader, load_reader
 from .setup import Setup
@@ -126,7 +127,7 @@ def steering(method: Attack, reader: Reader, results: Sequence[AttackResult], se
     found, lexicon, rows = similarities(reader, [r.example for r in results]).round(4), Lexicon(reader), {}
     for result in results:
         if result.text:
-            drawn = method.perturbation(lexicon, result.original, seed)
+            drawn = Search(method, lexicon, result.original, seed).target
             lambdas = {"lambda_q": drawn.lambda_q, "lambda_a": drawn.lambda_a}
             rows[result.original.id] = lambdas | found.loc[result.example.id].to_dict()
     return rows

@@ -1,50 +1,40 @@
 """The classic readers side by side, DrQA's speed, and the retriever."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .. import records, storage
+from .. import records
+from .._runtime import storage
+from .._runtime.meter import measured
 from ..data import subsample
-from ..meter import measured
 from ..metrics import rate_interval, score
 from ..readers import ENCODERS, UNTRAINED, Reader, load_reader, new_reader
 from ..readers.retriever import Retriever
+from ..training.classic import classic_plan
 from ..training.fit import Schedule
 from ..training.run import Run, train, with_validation
 from .setup import Setup
 
-CHECKS = 8  # points on a learning curve
-PAPER_EPOCHS = 12
 REUSED = ("drqa-small", "bidaf", "qanet")  # in Liu et al.'s Table 2
-
-EQUAL_BUDGET = ("small", 50_000)  # a size, and the training questions that are read once
 COMPARED = ("drqa-small", "bidaf", "documentqa", "documentqa-contextual", "qanet", "fusionnet")
-LAPTOP_BUDGETS: dict[str, tuple[str, int | None]] = {
-    "drqa": ("published", None),
-    **dict.fromkeys(COMPARED, EQUAL_BUDGET),
-}
 
 
 def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
     """A classic reader trained at the scale's budget, and how that went."""
-    size, limit = LAPTOP_BUDGETS.get(name, EQUAL_BUDGET)
-    size, limit, epochs = {
-        "sample": ("small", None, 6),
-        "laptop": (size, limit, 1),
-        "paper": ("published", None, PAPER_EPOCHS),
-    }[setup.scale]
-    kept, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
-    examples = subsample(kept, limit, seed=setup.seed)
-    preset = name.removesuffix("-small")
-    reader = new_reader(preset, size=size, seed=setup.seed, device=setup.device, precision=setup.precision)
+    reader, examples, held_out, schedule, size = classic_plan(
+        name,
+        setup.scale,
+        setup.examples("squad-train"),
+        setup.seed,
+        device=setup.device,
+        precision=setup.precision,
+    )
     reader.prepare([*examples, *held_out], progress=setup.progress)
-    batch_size = 8 if setup.scale == "sample" else reader.batch_size  # so few questions need more steps
-    settings: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "patience": CHECKS}
-    settings["check_every"] = -(-epochs * len(examples) // (batch_size * CHECKS)) + 1
     run = Run(reader, [])
     with measured() as cost:
-        for row in setup.train(reader, examples, held_out, Schedule(**settings), setup.seed):
+        for row in setup.train(reader, examples, held_out, schedule, setup.seed):
             run.history.append(row)
             if setup.progress:
                 print(row, file=sys.stderr)
@@ -52,14 +42,14 @@ def trained_reader(name: str, setup: Setup) -> tuple[Run, dict[str, Any]]:
         "size": size,
         "shape": reader.settings,
         "parameters": sum(p.numel() for p in reader.parameters() if p.requires_grad),
-        "settings": settings,
+        "settings": asdict(schedule),
         "training": {"examples": len(examples), "validation": len(held_out), **cost},
         "history": run.history,
         **records.provenance(run.reader, examples, seed=setup.seed),
     }
 
 
-def shelf(name: str, setup: Setup) -> Path:
+def shared_reader_folder(name: str, setup: Setup) -> Path:
     """Where a reader that was trained for one part waits for the others."""
     assert setup.unfinished is not None
     data = storage.fingerprint([setup.scale, setup.seed, setup.examples("squad-train")])
@@ -69,9 +59,9 @@ def shelf(name: str, setup: Setup) -> Path:
 def base_reader(name: str, setup: Setup) -> Reader:
     """A checkpoint by its name, or a classic reader or plain encoder that is first trained on SQuAD."""
     hardware: dict[str, Any] = {"device": setup.device, "precision": setup.precision}
-    if name not in (*UNTRAINED, *LAPTOP_BUDGETS):
+    if name not in (*UNTRAINED, *COMPARED):
         return load_reader(name, **hardware)
-    if not (folder := shelf(name, setup)).exists():
+    if not (folder := shared_reader_folder(name, setup)).exists():
         if name in ENCODERS:
             reader = new_reader(name, seed=setup.seed, **hardware)
             kept, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
@@ -87,7 +77,7 @@ def compare_reader(name: str, setup: Setup) -> dict[str, Any]:
     run, record = trained_reader(name, setup)
     setup.save(run.reader, name)
     if name in REUSED:
-        run.reader.save(shelf(name, setup), overwrite=True)
+        run.reader.save(shared_reader_folder(name, setup), overwrite=True)
     dev = setup.examples("squad-dev")
     scores = {"DEV": score(dev, setup.answers("dev", run.reader, dev))}
     if setup.scale != "sample":

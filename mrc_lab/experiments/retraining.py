@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import records
 from ..analysis.distance import LOCATION, outcomes
+from ..analysis.estimates import FIVE
 from ..analysis.similarity import similarities
 from ..attacks import AttackResult, answered_correctly, attack
 from ..attacks.campaign import attack_in_parts
@@ -18,9 +19,9 @@ from ..training.recipe import Recipe
 from ..training.run import with_validation, working_copy
 from ..training.stages import Round, Stages
 from .classic import base_reader
-from .lessons import lesson
-from .sets import FIVE, Sets, score_sets, table_sets
+from .sets import Sets, score_sets, table_sets
 from .setup import Setup
+from .training_texts import attack_for
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ SIZES = {
 class Entry:
     """A row of Table 2."""
 
-    lesson: str | None = None  # None leaves the reader untouched
+    texts: str | None = None  # what it is retrained on; None leaves the reader untouched
     repeat: int = 0  # draws other questions and texts
     model: str | None = None
     few: bool = False
@@ -108,7 +109,7 @@ class Retraining:
         kept, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
         pool = subsample(kept, SIZES[setup.scale].pool, seed=setup.seed)
         held_out = held_out if recipe.check_every else []  # with one check, there is no early stop
-        method, self.reader = lesson(name, pool, setup), working_copy(self.untouched, None)
+        method, self.reader = attack_for(name, pool, setup), working_copy(self.untouched, None)
         made = {"settings": asdict(recipe) | {"seed": seed}, "attack": method and method.settings()}
         checkpoint = setup.checkpoint("hardening", self.untouched, pool, **made)
         self.record |= records.provenance(self.untouched, pool, seed=setup.seed) | made
@@ -140,8 +141,8 @@ class Retraining:
 
 def table_2(entry: Entry, name: str, setup: Setup) -> dict[str, Any]:
     sizes, run = SIZES[setup.scale], Retraining(entry.model, setup)
-    if entry.lesson:
-        list(run.rounds(entry.lesson, sizes.table_2, entry.repeat))
+    if entry.texts:
+        list(run.rounds(entry.texts, sizes.table_2, entry.repeat))
         setup.save(run.reader, name)
     else:
         run.record["sample_texts"] = table_3(run.reader, setup)

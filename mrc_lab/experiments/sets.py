@@ -23,7 +23,6 @@ SEARCHED = {
     "paper": {"AA": 1000, "AAE": 2600},
 }
 RULES: dict[str, TextAttack] = {"AAC": AddAnsCtx(), "ANA": AddNegAns(), "AS-mod": AddSentMod()}
-FIVE = ("AS worst", "AA", "AAE", "AAC", "ANA")  # the paper's average
 
 Sets = dict[str, list[Example]]
 

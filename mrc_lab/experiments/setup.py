@@ -1,19 +1,19 @@
 """The scale, seed and hardware of an experiment, and the steps that its parts can resume."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import records, storage
-from ..checkpoint import NO_CHECKPOINT, Checkpoint
+from .. import records
+from .._runtime import storage
+from .._runtime.checkpoint import NO_CHECKPOINT, Checkpoint
 from ..data import load_examples, sample_split
 from ..examples import Example
 from ..readers import Reader
 from ..training.fit import Row, Schedule, fit
 
-SCALES = ("sample", "laptop", "paper")
 READ_AT_ONCE = 500
 
 
@@ -31,19 +31,14 @@ class Setup:
     unfinished: Path | None = None  # beside the results
     overwrite: bool = False  # unfinished work that came from other inputs
     sources: dict[str, str] = field(default_factory=dict, compare=False)  # a fingerprint for each set used
+    # The result of another experiment's part, which is run first if it is not beside this one.
+    needs: Callable[[str, str], dict[str, Any]] = field(default=lambda name, part: {}, compare=False)
 
     def examples(self, name: str) -> list[Example]:
         """The named set, or at sample scale the part of the sample that stands in for it."""
         examples = sample_split()[name != "squad-train"] if self.scale == "sample" else load_examples(name)
         self.sources[name] = storage.fingerprint(examples)
         return examples
-
-    def needs(self, name: str, part: str) -> dict[str, Any]:
-        """The result of another part, which is run first if it is not beside this one."""
-        from . import run_part
-
-        assert self.unfinished is not None
-        return run_part(name, part, replace(self, overwrite=False), self.unfinished.parent, in_passing=True)
 
     def save(self, reader: Reader, name: str) -> None:
         if self.keep:

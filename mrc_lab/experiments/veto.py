@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from .. import records
+from .._runtime.meter import measured
 from ..attacks import Attack, answered_correctly
 from ..attacks.campaign import attack_in_parts
 from ..attacks.gradient import GradientAttack
@@ -13,11 +14,11 @@ from ..attacks.rules import AddSentGenerated
 from ..attacks.search import AddAny
 from ..examples import Example, random_for
 from ..language import focus, shortened
-from ..meter import measured
 from ..metrics import score
 from ..readers import DEFAULT_READER, HARDENED, Reader, VetoedReader, load_reader
-from ..training import Recipe, harden
 from ..training.budget import MARGINS, answers_by_margin
+from ..training.harden import harden
+from ..training.recipe import Recipe
 from ..training.run import with_validation
 from .sets import Sets, clean_questions, table_sets, written
 from .setup import READ_AT_ONCE, Setup

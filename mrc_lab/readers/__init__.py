@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 
-from .. import storage
+from .._runtime import storage
+from .._runtime.hardware import choose_device, choose_precision
 from .base import CONFIG_FILE, EmbeddingTable, Reader, saved_reader
 from .batch import Batch, Tokens
 from .classic import PRESETS, classic_reader
-from .hardware import choose_device, choose_precision
 from .huggingface import HuggingFaceReader
 from .veto import VetoedReader
 
@@ -43,16 +44,27 @@ def load_reader(
     device: str | torch.device | None = None,
     precision: str = "float32",
 ) -> Reader:
-    """A trained reader from a Hub name, a folder, or a Hugging Face model with its `tokenizer`."""
+    """A trained reader from `source`: a Hub name, a folder, or a Hugging Face model with its `tokenizer`.
+
+    `device` is by default CUDA if there is one. `precision` is "float32", "bfloat16" or "auto".
+    """
     if isinstance(source, torch.nn.Module):
         if tokenizer is None:
             raise ValueError("A model needs its tokenizer: load_reader(model, tokenizer=...).")
         wrapped = HuggingFaceReader(source, tokenizer)
+        wrapped.origin = f"a {type(source).__name__}"
         return placed(wrapped, choose_device(device) if device else wrapped.device, precision)
     if tokenizer is not None:
         raise ValueError("`tokenizer` goes with a model object; a name or a folder brings its own.")
     target = choose_device(device)
-    return placed(stored_reader(source), target, precision).eval()
+    try:
+        reader = stored_reader(source)
+    except SafetensorError as error:
+        raise ValueError(
+            f"The weights in {source} are damaged or cut off ({error}). Copy them again."
+        ) from error
+    reader.origin = Path(source).name if Path(source).is_absolute() else str(source)
+    return placed(reader, target, precision).eval()
 
 
 def new_reader(
@@ -63,9 +75,10 @@ def new_reader(
     precision: str = "float32",
     **settings: Any,
 ) -> Reader:
-    """A reader to train: a classic one such as "drqa", or a Hugging Face encoder under a fresh span head.
+    """A reader to train, by `name`: a classic one such as "drqa", or a Hugging Face encoder with a new head.
 
-    A classic reader takes `size="small"`, `vectors=` a GloVe text file, and the fields of its `Shape`.
+    `seed` draws its weights, and `device` and `precision` are as in `load_reader`. A classic reader's
+    `settings` are `size="small"`, `vectors=` a GloVe text file, and the fields of its `Shape`.
     """
     target, name = choose_device(device), str(name)
     if settings and name not in PRESETS:
@@ -79,6 +92,7 @@ def new_reader(
             if name in PRESETS
             else HuggingFaceReader.from_pretrained(ENCODERS.get(name, name), new_head=True)
         )
+    reader.origin = name
     return placed(reader, target, precision).eval()
 
 

@@ -15,10 +15,10 @@ from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from .. import storage
+from .._runtime import storage
+from .._runtime.hardware import arithmetic, frozen_weights
 from ..examples import Example, Prediction, as_list
 from .batch import Batch, Encoded, StartEnd, Tokens, Window, cut_windows, group_by_length, join_windows
-from .hardware import arithmetic, frozen_weights
 from .spans import best_spans, gold_loss
 
 CONFIG_FILE = "reader.json"
@@ -42,7 +42,7 @@ class EmbeddingTable(NamedTuple):
 class Reader(nn.Module, ABC):
     """An extractive reader. A subclass writes `tokenize`, `embedding_table` and `forward`.
 
-    It passes its constructor's arguments on to this one as keywords, and is rebuilt from them on loading.
+    It passes its constructor's arguments on to this one as `settings`, and is rebuilt from them on loading.
     """
 
     architectures: ClassVar[dict[str, type["Reader"]]] = {}
@@ -54,6 +54,7 @@ class Reader(nn.Module, ABC):
     learning_rate = 2e-3
     batch_size = 8
     precision = "float32"  # of the arithmetic; "bfloat16" leaves the weights as they are
+    origin = "a reader of your own"  # what a report calls the model
     halvings = 0  # of `batch_tokens`, after memory ran out
 
     def __init__(self, **settings: Any) -> None:
@@ -70,7 +71,7 @@ class Reader(nn.Module, ABC):
 
     @abstractmethod
     def tokenize(self, text: str) -> Tokens:
-        """The text's token ids and their character offsets."""
+        """The token ids of `text`, and their character offsets."""
 
     @abstractmethod
     def embedding_table(self) -> EmbeddingTable:
@@ -112,32 +113,48 @@ class Reader(nn.Module, ABC):
             clear_device_cache(garbage_collection=True)
             warnings.warn(f"Memory ran out, so a pass now takes {self.batch_tokens} tokens.", stacklevel=2)
 
+    @contextmanager
+    def one_job(self) -> Iterator[None]:
+        """Passes that a shortage of memory made smaller stay so until the job ends, and no longer."""
+        halvings = self.halvings
+        try:
+            yield
+        finally:
+            self.halvings = halvings
+
     def prepare(self, examples: Sequence[Example], *, progress: bool = False) -> None:
         """Called before many examples are read, for work that is quicker in bulk."""
 
     def encode(self, example: Example) -> Encoded:
-        question = self._trimmed_tokens(example.question.strip())
-        passage = self._trimmed_tokens(example.context)
-        if not question.ids or all(start == end for start, end in passage.offsets):
-            raise ValueError(f"The reader finds no tokens in the question or passage of {example.id!r}.")
+        """`example` as this reader's tokens."""
+        question, passage = (
+            self._tokens(text, example) for text in (example.question.strip(), example.context)
+        )
         limit = min(self.max_question_tokens, self.window_tokens // 2)
         if len(question.ids) > limit:
             warnings.warn(f"The question of {example.question_id!r} is cut to {limit} tokens.", stacklevel=1)
             question = Tokens(question.ids[:limit], question.offsets[:limit])
         return Encoded(example, question, passage)
 
-    def _trimmed_tokens(self, text: str) -> Tokens:
-        """Some tokenizers count the space before a word as part of it."""
+    def _tokens(self, text: str, example: Example) -> Tokens:
         ids, offsets = self.tokenize(text)
-        return Tokens(ids, [(end - len(text[start:end].lstrip()), end) for start, end in offsets])
+        # Some tokenizers count the space before a word as part of it.
+        offsets = [(end - len(text[start:end].lstrip()), end) for start, end in offsets]
+        if any(start < end for start, end in offsets):
+            return Tokens(ids, offsets)
+        # Tokenizers drop zero-width spaces and the like. One such example must not stop the others.
+        warnings.warn(
+            f"The reader finds no tokens in the question or passage of {example.id!r}.", stacklevel=1
+        )
+        return Tokens(self.tokenize("?").ids[:1], [(0, len(text))])
 
     def windows(self, source: Encoded, owner: int) -> list[Window]:
-        """The stretches of the passage that are read. A token in none of them cannot be in the answer."""
+        """The stretches that are read of `source`, example number `owner`. No other token can be the answer."""
         whole = range(len(source.passage.ids))
         return cut_windows(source, owner, whole, size=self.window_tokens, overlap=self.window_overlap)
 
     def log_probs(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> StartEnd:
-        """Start and end log-probabilities over each whole passage: (examples, tokens) each.
+        """Start and end log-probabilities over each whole passage of `encoded`: (examples, tokens) each.
 
         `soft` is (examples, slots, candidates): each slot's weights over its example's candidates.
         """
@@ -169,13 +186,14 @@ class Reader(nn.Module, ABC):
     def top_spans(
         self, examples: Sequence[Example], *, k: int = 5, progress: bool = False
     ) -> list[list[Prediction]]:
-        """Each example's `k` likeliest spans, best first."""
-        examples = as_list(examples)
+        """The `k` likeliest spans for each of `examples`, best first. `progress` shows a bar."""
+        if not (examples := as_list(examples)):
+            return []
         self.prepare(examples, progress=progress)
         found: dict[int, list[Prediction]] = {}
         sizes = [len(example.question) + len(example.context) for example in examples]
-        bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not (progress and examples))
-        with self.evaluating(), torch.no_grad(), bar:
+        bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not progress)
+        with self.one_job(), self.evaluating(), torch.no_grad(), bar:
             # Enough text at once that `log_probs` finds windows of like length to put together.
             for group in group_by_length(sizes, 32 * self.batch_tokens):
                 encoded = [self.encode(examples[i]) for i in group]
@@ -185,7 +203,7 @@ class Reader(nn.Module, ABC):
         return [found[i] for i in range(len(examples))]
 
     def predict(self, examples: Sequence[Example], *, progress: bool = False) -> list[Prediction]:
-        """Each example's likeliest span. There always is one: a reader never abstains."""
+        """The likeliest span for each of `examples`: a reader never abstains. `progress` shows a bar."""
         return [spans[0] for spans in self.top_spans(examples, k=1, progress=progress)]
 
     @contextmanager
@@ -212,7 +230,7 @@ class Reader(nn.Module, ABC):
         return {"architecture": type(self).__name__, "settings": self.settings, "limits": limits}
 
     def save(self, folder: storage.PathLike, *, overwrite: bool = False) -> None:
-        """Write a folder that `lab.load_reader` opens: safetensors and JSON, and no code."""
+        """Write a `folder` for `lab.load_reader`, with no code in it. `overwrite` replaces an earlier one."""
         with storage.atomic(folder, overwrite=overwrite, marker=CONFIG_FILE) as scratch:
             storage.write_record(scratch / CONFIG_FILE, "reader", self._config())
             self.save_weights(scratch)

@@ -17,7 +17,7 @@ IMPOSSIBLE = -1e9  # finite, so that masked entries give no NaN gradients
 
 
 class Tokens(NamedTuple):
-    """A text's rows in the embedding table, and the characters that each token covers."""
+    """A text's rows in the embedding table (`ids`), and the characters that each token covers (`offsets`)."""
 
     ids: list[int]
     offsets: list[Span]
@@ -99,8 +99,9 @@ def group_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 
 class Batch:
-    """Windows, padded on the right. Readers take `question` and `passage`, and their masks.
+    """`windows` of passages on `device`, padded on the right. Readers take `question` and `passage`.
 
+    Their masks are `question_mask` and `passage_mask`.
     `windows[i].source` has the text and offsets, for readers that need spellings or annotations.
     """
 
@@ -121,8 +122,8 @@ class Batch:
     def fill_slots(self, values: Tensor, candidate_values: Tensor, soft: Tensor) -> Tensor:
         """Eq. 3 and 4: put the weighted mean of the candidates' values at each slot.
 
-        values: (windows, passage tokens, d); candidate_values: (windows, candidates, d);
-        soft: (examples, slots, candidates). Call it for each channel: words, characters, features.
+        `values`: (windows, passage tokens, d); `candidate_values`: (windows, candidates, d);
+        `soft`: (examples, slots, candidates). Call it for each channel: words, characters, features.
         """
         weights = soft[self.owner, :, : candidate_values.shape[1]].to(candidate_values.dtype)
         mixed = weights @ candidate_values  # (windows, slots, d)
@@ -133,9 +134,11 @@ class Batch:
         return torch.where(is_slot.to(self.device)[..., None], mixed.gather(1, index), values)
 
 
-def padded(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
-    """The rows padded with 0, and a mask that is True where they are real."""
-    ids = pad_sequence([torch.tensor(row, dtype=torch.long) for row in rows], batch_first=True)
+def padded(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> tuple[Tensor, Tensor]:
+    """The rows padded with `fill`, and a mask that is True where they are real."""
+    ids = pad_sequence(
+        [torch.tensor(row, dtype=torch.long) for row in rows], batch_first=True, padding_value=fill
+    )
     mask = torch.arange(ids.shape[1]) < torch.tensor([[len(row)] for row in rows])
     return ids.to(device), mask.to(device)
 

@@ -10,11 +10,13 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from .._runtime.hardware import without_onednn
+from .._runtime.storage import first_line
 from .base import EmbeddingTable, Reader, Result
 from .batch import Batch, Tokens, Window, padded
-from .hardware import without_onednn
 
 QUESTION, PASSAGE = 0, 1  # a tokenizer's sequence ids
+ALWAYS_TYPED = ("albert", "rembert", "xlnet")  # trained with token types, which their tokenizers do not list
 
 
 class HuggingFaceReader(Reader):
@@ -31,7 +33,8 @@ class HuggingFaceReader(Reader):
             )
         self.model, self.tokenizer = model, tokenizer
         self.training = model.training
-        self.uses_types = "token_type_ids" in arguments and "token_type_ids" in tokenizer.model_input_names
+        has_types = "token_type_ids" in tokenizer.model_input_names or model.config.model_type in ALWAYS_TYPED
+        self.uses_types = "token_type_ids" in arguments and has_types
         # A probe shows where this tokenizer puts its special tokens around a question and a passage.
         probe = tokenizer("a", "a", return_token_type_ids=True)
         self.template = list(zip(probe.sequence_ids(), probe.input_ids, probe.token_type_ids, strict=True))
@@ -52,7 +55,7 @@ class HuggingFaceReader(Reader):
         except (OSError, ValueError) as error:
             raise OSError(
                 f"Could not load the reader {name!r}: check that it is a folder or a Hugging Face model for "
-                f"question answering, and that the network is up. ({str(error).strip().splitlines()[0]})"
+                f"question answering, and that the network is up. ({first_line(error)})"
             ) from error
         if report["missing_keys"] and not new_head:
             raise ValueError(
@@ -102,11 +105,16 @@ class HuggingFaceReader(Reader):
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, ...]:
         ids, types, is_passage = zip(*map(self._frame, batch.windows), strict=True)
-        input_ids, mask = padded(ids, batch.device)  # (windows, tokens)
+        input_ids, mask = padded(ids, batch.device, self.tokenizer.pad_token_id or 0)  # (windows, tokens)
         in_passage = padded(is_passage, batch.device)[0].bool()
         inputs = {"attention_mask": mask.long()}
         if self.uses_types:
             inputs["token_type_ids"] = padded(types, batch.device)[0]
+        family = self.model.config.model_type
+        if family == "longformer":  # given ids, it attends globally to all before the first separator
+            inputs["global_attention_mask"] = (
+                (input_ids == self.tokenizer.sep_token_id).cumsum(1) == 0
+            ).long()
         if soft is None:
             inputs["input_ids"] = input_ids
         else:
@@ -115,8 +123,10 @@ class HuggingFaceReader(Reader):
             embedded = embed(input_ids).masked_scatter(in_passage[..., None], passage[batch.passage_mask])
             inputs["inputs_embeds"] = embedded
             if self.model.config.is_encoder_decoder:  # the decoder reads the same text, one token late
-                opening = embed(torch.full_like(input_ids[:, :1], self.model.config.decoder_start_token_id))
-                inputs["decoder_inputs_embeds"] = torch.cat([opening, embedded[:, :-1]], dim=1)
+                opening = input_ids.gather(1, mask.sum(1, keepdim=True) - 1)  # mBART's: the language's code
+                if family != "mbart":
+                    opening = torch.full_like(opening, self.model.config.decoder_start_token_id)
+                inputs["decoder_inputs_embeds"] = torch.cat([embed(opening), embedded[:, :-1]], dim=1)
         output = self.model(**inputs)
         blank = output.start_logits.new_zeros(batch.passage.shape)
         # A forked model gives two readings, one after the other along the batch.

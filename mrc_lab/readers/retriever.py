@@ -11,7 +11,7 @@ QUESTIONS_AT_ONCE = 256  # bounds the (questions, documents) matrix
 
 
 class Retriever:
-    """Finds the documents most like a question, so that any reader can answer it from many."""
+    """Finds the `documents` most like a question, by their words and, with `bigrams`, by pairs of words."""
 
     def __init__(self, documents: Iterable[str], *, bigrams: bool = True) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
@@ -31,7 +31,7 @@ class Retriever:
         self.index = self.vectorizer.fit_transform(self.documents).T.tocsr()  # (terms, documents)
 
     def rank(self, questions: Sequence[str], *, k: int = 5) -> list[list[int]]:
-        """For each question, the indices of its `k` best documents, best first."""
+        """For each of `questions`, the indices of its `k` best documents, best first."""
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}.")
         ranked: list[list[int]] = []
@@ -41,6 +41,6 @@ class Retriever:
         return ranked
 
     def ask(self, question: str, *, k: int = 5) -> Example:
-        """An example for `reader.predict` whose passage is the `k` best documents, between blank lines."""
+        """`question` as an example whose passage is the `k` best documents, between blank lines."""
         [best] = self.rank([question], k=k)
         return Example("retrieved", question, "\n\n".join(self.documents[i] for i in best))

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from .. import storage
+from .._runtime import storage
 from ..examples import Example
 from . import adapter
 from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader, Result, saved_reader
@@ -43,18 +43,20 @@ class VetoedReader(Reader):
     """What `harden` gives by default. A smaller `margin` is a stronger defence, and None switches it off.
 
     `untouched` is the reader as it was, and `retrained()` the other one as an ordinary reader. In BERT's
-    family the second is an adapter on the upper layers; otherwise it is a whole copy.
+    family the second is an adapter on the upper layers, whose start `seed` draws; otherwise it is a whole
+    copy.
     """
 
     # The untouched reader cuts the windows and counts the memory, so these are its own.
     window_tokens, window_overlap, max_question_tokens, max_answer_tokens = map(untouched_setting, LIMITS)
-    precision, batch_tokens = map(untouched_setting, ("precision", "batch_tokens"))
+    precision, batch_tokens, halvings = map(untouched_setting, ("precision", "batch_tokens", "halvings"))
 
     def __init__(self, untouched: Reader, margin: float | None = CAUTIOUS_MARGIN, seed: int = 0) -> None:
         super().__init__()
         self.untouched, self.margin, self.is_forked = untouched, margin, adapter.can_fork(untouched)
         self.twin = adapter.forked(untouched, seed) if self.is_forked else copy.deepcopy(untouched)
         self.learning_rate, self.batch_size = untouched.learning_rate, untouched.batch_size
+        self.origin = untouched.origin
         self.train(untouched.training)
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, ...]:
@@ -64,7 +66,7 @@ class VetoedReader(Reader):
         return *self.untouched(batch, soft), *self.twin(batch, soft)
 
     def both_readings(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> Tensor:
-        """(untouched and retrained, start and end, examples, tokens) log-probabilities."""
+        """As `log_probs` for `encoded` and `soft`: (untouched and retrained, start and end, examples, tokens)."""
         return torch.stack(self.read_windows(encoded, soft)).unflatten(0, (2, 2))
 
     def log_probs(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> StartEnd:

@@ -8,9 +8,9 @@ from statistics import fmean
 import torch
 from tqdm import tqdm
 
-from .. import processes
+from .._runtime import processes
 from ..examples import Example
-from ..metrics import answer_words, bootstrap_interval, f1
+from ..metrics import answer_words, bootstrap_interval, f1, with_unseen
 from ..readers import VetoedReader
 from ..readers.batch import StartEnd, group_by_length
 from ..readers.veto import CAUTIOUS_MARGIN, veto
@@ -53,7 +53,9 @@ def effects(reader: VetoedReader, examples: Sequence[Example], name: str, progre
             f"{name}_f1": 100 * fmean(map(f1, after, examples)),
             f"{name}_n": len(examples),
             f"{name}_change": fmean(changes),
-            f"{name}_interval": list(bootstrap_interval(changes)),
+            f"{name}_interval": list(
+                with_unseen(fmean(changes), bootstrap_interval(changes), len(changes), -100)
+            ),
             f"{name}_changed": sum(
                 answer_words(a) != answer_words(b) for a, b in zip(after, before, strict=True)
             ),

@@ -1,12 +1,11 @@
 """Our two losses. With either, a reader learns to read as it did before, and past the inserted text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ..examples import Example
 from ..readers import Reader, VetoedReader
 from ..readers.batch import IMPOSSIBLE, Encoded
 from ..readers.spans import gold_loss, log_mass, token_mask
@@ -28,18 +27,6 @@ def veto_loss(reader: VetoedReader, encoded: Sequence[Encoded]) -> Tensor:
     return (TEMPERATURE**2 * drift + REFUSAL_WEIGHT * TEMPERATURE * refusal).mean(0)
 
 
-def without_insertion(example: Example) -> tuple[Example, range]:
-    """The question with its clean passage, and the characters that were taken out."""
-    if example.insertion is None:
-        return example, range(0)
-    start, end, text = example.insertion.start, example.insertion.end, example.context
-    if text[end : end + 1].isspace():
-        end += 1
-    elif text[start - 1 : start].isspace():
-        start -= 1
-    return replace(example, context=text[:start] + text[end:], answers=(), insertion=None), range(start, end)
-
-
 @dataclass(frozen=True)
 class Teacher:
     """`share` of the loss is the cross-entropy to this reader's beliefs, and the rest the gold span's."""
@@ -49,14 +36,14 @@ class Teacher:
 
     def beliefs(self, encoded: Sequence[Encoded]) -> Tensor:
         """(2, examples, tokens): P(start) and P(end) in each clean passage, moved to the attacked one."""
-        cleaned = [without_insertion(source.example) for source in encoded]
+        cleaned = [source.example.without_insertions() for source in encoded]
         self.reader.prepare([example for example, _ in cleaned])
         clean = [self.reader.encode(example) for example, _ in cleaned]
         with self.reader.evaluating(), torch.no_grad():
             found = torch.stack(self.reader.log_probs(clean)).exp()
         moved = found.new_zeros(2, len(encoded), max(len(source.passage.ids) for source in encoded))
-        for i, (source, own, (_, cut)) in enumerate(zip(encoded, clean, cleaned, strict=True)):
-            starts = [start + len(cut) * (start >= cut.start) for start, _ in own.passage.offsets]
+        for i, (source, own, (_, moved_to)) in enumerate(zip(encoded, clean, cleaned, strict=True)):
+            starts = [moved_to[start] for start, _ in own.passage.offsets]
             places = torch.tensor([source.passage.covering(start, start + 1)[0] for start in starts])
             moved[:, i].index_add_(1, places.to(found.device), found[:, i, : len(places)])
         return moved

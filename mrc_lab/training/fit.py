@@ -11,17 +11,18 @@ from statistics import fmean
 from typing import Any
 
 import torch
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from tqdm import tqdm
 
-from .. import processes
-from ..checkpoint import NO_CHECKPOINT, Checkpoint
+from .._runtime import processes
+from .._runtime.checkpoint import NO_CHECKPOINT, Checkpoint
+from .._runtime.settings import Settings
 from ..examples import Example
 from ..language import WIDE_FOCUS, focus
 from ..metrics import Score, score
 from ..readers import Reader
 from ..readers.batch import Encoded, group_by_length
-from ..settings import check_settings
 
 WARMUP = 0.1
 MAX_GRADIENT_NORM = 1.0
@@ -32,15 +33,12 @@ Loss = Callable[[Any, Sequence[Encoded]], Tensor]  # of a reader, for each examp
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schedule:
-    epochs: int = 2
-    batch_size: int | None = None  # over all processes; None takes the reader's own
-    learning_rate: float | None = None  # None takes the reader's own
-    check_every: int | None = None  # steps between checks; None checks after each epoch
-    patience: int = 2  # stop after this many checks without a better validation F1
-
-    def __post_init__(self) -> None:
-        check_settings(self, positive=("epochs", "batch_size", "learning_rate", "check_every", "patience"))
+class Schedule(Settings):
+    epochs: PositiveInt = 2
+    batch_size: PositiveInt | None = None  # over all processes; None takes the reader's own
+    learning_rate: PositiveFloat | None = None  # None takes the reader's own
+    check_every: PositiveInt | None = None  # steps between checks; None checks after each epoch
+    patience: PositiveInt = 2  # stop after this many checks without a better validation F1
 
 
 @dataclass

@@ -9,13 +9,13 @@ from typing import Literal
 
 import torch
 
-from .. import attacks, processes, records, storage
-from ..attacks import Method
-from ..checkpoint import NO_CHECKPOINT
+from .. import attacks, records
+from .._runtime import processes, storage
+from .._runtime.settings import changed
+from ..attacks.catalogue import Method
 from ..examples import Example, labelled
 from ..language import question_overlap
 from ..readers import Reader
-from ..settings import changed
 from .fit import Row
 from .recipe import Recipe
 from .run import open_run, with_validation, working_copy, write_run
@@ -81,21 +81,18 @@ def harden(
     examples = teachable(labelled(examples, "training"), recipe)
     size = max(recipe.validation_size, recipe.budget_questions * recipe.vetoes)
     originals, held_out = with_validation(examples, validation, size=size, seed=seed)
-    reader, checkpoint = working_copy(reader, device), NO_CHECKPOINT
-    if out is not None:
-        record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
-        record |= records.provenance(reader, examples, seed=seed)
-        checkpoint = open_run(out, record, held_out, overwrite=overwrite)
-    progress = progress and processes.is_main()
-    stages = Stages(reader, method, recipe, held_out, checkpoint, seed=seed, progress=progress)
-    for row, _, is_new in algorithm_1(stages, originals, recipe, seed):
-        if callback:
-            callback(row)
-        if out is not None and is_new and row["iteration"]:
+    reader, progress = working_copy(reader, device), progress and processes.is_main()
+    record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
+    record |= records.provenance(reader, examples, seed=seed) if out else {}
+    with open_run(out, record, held_out, overwrite=overwrite) as checkpoint:
+        stages = Stages(reader, method, recipe, held_out, checkpoint, seed=seed, progress=progress)
+        for row, _, is_new in algorithm_1(stages, originals, recipe, seed):
+            if callback:
+                callback(row)
+            if is_new and row["iteration"]:
+                write_run(stages.run, out, record, stages.run.adversarial)
+        if not is_new:  # it was killed after its last iteration, perhaps while writing
             write_run(stages.run, out, record, stages.run.adversarial)
-    if out is not None and not is_new:  # it was killed after its last iteration, perhaps while writing
-        write_run(stages.run, out, record, stages.run.adversarial)
-    checkpoint.remove()
     return stages.run
 
 

@@ -1,41 +1,41 @@
 """The sizes of Algorithm 1, and what the retrained reader learns."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from .._runtime.settings import Share
 from ..attacks import Attack
 from ..attacks.gradient import GradientAttack
 from ..attacks.mixed import MixedAttack
-from ..settings import check_settings
 from .fit import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Schedule):
-    """The defaults train a veto. `plain()` retrains the reader itself, and `paper()` does so as published."""
+    """The defaults train a veto. `plain()` retrains the reader itself, and `paper()` does so as published.
 
-    iterations: int = 1  # T
-    attacked: int | float = 1800  # examples in each iteration: a count, or as a float a share of the data
-    clean: int | None = 400  # clean examples in each iteration; None takes them all
-    clean_from: int = 4  # draw this many times as many, and keep those that most repeat their question
-    # None trains a veto. A number retrains the reader itself: that share of the loss imitates the untouched
-    # reader on the clean passage, and the rest is the gold span's.
-    distill: float | None = None
-    epsilon: float | None = 12.0  # stop once the attack's mean loss reaches this
-    keep_failed: bool = True  # also train on texts that did not fool the reader
-    validation_size: int = 100  # held-out questions to attack
-    epochs: int = 1  # in each iteration
-    budget: float = 0.5  # the points of clean F1 that a veto may cost
-    budget_questions: int = 400  # held-out questions on which that is measured
+    Each of at most `iterations` attacks `attacked` examples (a count, or as a float a share of the data), and
+    adds `clean` ones (None for all), chosen from `clean_from` times as many. `keep_failed` keeps texts that
+    did not fool the reader. It stops once the attack's mean loss reaches `epsilon`. `validation_size`
+    held-out questions are attacked. A veto may cost `budget` points of clean F1, measured on
+    `budget_questions`. A number for `distill` means no veto: that share of the loss imitates the untouched
+    reader, and the rest is the gold span's. `epochs`, `batch_size`, `learning_rate`, `check_every` and
+    `patience` are as in `train`.
+    """
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        positive = ("iterations", "attacked", "clean_from", "validation_size", "budget", "budget_questions")
-        check_settings(self, positive=positive, non_negative=("clean",))
-        if not 0 <= (self.distill or 0) <= 1:
-            raise ValueError(f"distill is a share from 0 to 1, not {self.distill}.")
-        if isinstance(self.attacked, float) and self.attacked > 1:
-            raise ValueError(f"attacked is a whole number, or a share of at most 1.0, not {self.attacked}.")
+    iterations: PositiveInt = 1  # T
+    attacked: PositiveInt | Annotated[float, Field(gt=0, le=1)] = 1800
+    clean: NonNegativeInt | None = 400
+    clean_from: PositiveInt = 4
+    keep_failed: bool = True
+    epsilon: float | None = 12.0
+    distill: Share | None = None
+    epochs: PositiveInt = 1  # in each iteration
+    validation_size: PositiveInt = 100
+    budget: PositiveFloat = 0.5
+    budget_questions: PositiveInt = 400
 
     @property
     def vetoes(self) -> bool:

@@ -1,20 +1,22 @@
 """`train`, and what it shares with `harden`: held-out data, a working copy and the run's folder."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from .. import processes, records, storage
-from ..checkpoint import IDENTITY_FILE, NO_CHECKPOINT, Checkpoint
+from .. import records
+from .._runtime import processes, storage
+from .._runtime.checkpoint import IDENTITY_FILE, NO_CHECKPOINT, Checkpoint, resumable
+from .._runtime.hardware import choose_device
+from .._runtime.settings import changed
 from ..data import save_examples, split_examples, subsample
 from ..examples import Example, labelled
 from ..readers import Reader
-from ..readers.hardware import choose_device
-from ..settings import changed
 from .fit import Row, Schedule, fit
 
 RUN_FILE = "run.json"
@@ -44,25 +46,24 @@ def train(
     progress: bool = False,
     **schedule: Any,
 ) -> Run:
-    """Train a copy of `reader`, and keep the weights with the best validation F1.
+    """Train a copy of `reader` on `examples`, and keep the weights with the best F1 on `validation`.
 
-    Without `validation`, some articles are held out; `validation=[]` trains on everything, to the
-    end. An unfinished run in `out` is resumed. The other options are `Schedule`'s.
+    Without that, some articles are held out; `validation=[]` trains on everything, to the end. The run is
+    saved in the folder `out`, where an unfinished one is resumed and a finished one replaced only with
+    `overwrite`. `seed` fixes the draws, and `device` is by default the reader's. `callback` gets each row of
+    the history, and `progress` shows a bar. `schedule` takes epochs, batch_size, learning_rate, check_every
+    and patience.
     """
     plan, examples = changed(Schedule(), schedule), labelled(examples, "training")
     kept, held_out = with_validation(examples, validation, size=500, seed=seed)
-    run, checkpoint = Run(working_copy(reader, device), []), NO_CHECKPOINT
-    if out is not None:
-        record = {"settings": asdict(plan)} | records.provenance(run.reader, examples, seed=seed)
-        checkpoint = open_run(out, record, held_out, overwrite=overwrite)
-    progress = progress and processes.is_main()
-    for row in fit(run.reader, kept, held_out, plan, seed=seed, progress=progress, checkpoint=checkpoint):
-        run.history.append(row)
-        if callback:
-            callback(row)
-    if out is not None:
+    run, progress = Run(working_copy(reader, device), []), progress and processes.is_main()
+    record = {"settings": asdict(plan)} | records.provenance(run.reader, examples, seed=seed) if out else {}
+    with open_run(out, record, held_out, overwrite=overwrite) as checkpoint, run.reader.one_job():
+        for row in fit(run.reader, kept, held_out, plan, seed=seed, progress=progress, checkpoint=checkpoint):
+            run.history.append(row)
+            if callback:
+                callback(row)
         write_run(run, out, record)
-    checkpoint.remove()
     return run
 
 
@@ -82,25 +83,46 @@ def working_copy(reader: Reader, device: str | torch.device | None) -> Reader:
     """In float32 at least: half precision would round small updates away."""
     dtype = torch.promote_types(next(reader.parameters()).dtype, torch.float32)
     working = copy.deepcopy(reader).to(choose_device(device or reader.device), dtype)
+    working.origin = f"{reader.origin}, retrained"
     processes.copy_weights_from_main(working)
     return working
 
 
+@contextmanager
 def open_run(
-    folder: storage.PathLike, record: dict[str, Any], validation: Sequence[Example], *, overwrite: bool
-) -> Checkpoint:
+    folder: storage.PathLike | None, record: dict[str, Any], validation: Sequence[Example], *, overwrite: bool
+) -> Iterator[Checkpoint]:
+    """The checkpoint of a run in `folder`, which is locked meanwhile. Without a folder it keeps nothing."""
+    if folder is None:
+        yield NO_CHECKPOINT
+        return
     if not Path(folder, UNFINISHED, IDENTITY_FILE).exists():
         storage.require_free(folder, overwrite=overwrite, marker=RUN_FILE)
+    if (earlier := Path(folder, RUN_FILE)).exists() and record["reader_fingerprint"] in trained_weights(
+        earlier
+    ):
+        raise ValueError(
+            f"{folder} holds the reader that is to be trained, which would be lost. Choose another."
+        )
     identity = records.identity(record)
     identity |= {"validation_fingerprint": storage.fingerprint(validation), "processes": processes.count()}
-    return Checkpoint.open(Path(folder, UNFINISHED), identity, overwrite=overwrite)
+    with resumable(Path(folder, UNFINISHED), identity, overwrite=overwrite) as checkpoint:
+        yield checkpoint
+
+
+def trained_weights(run_file: Path) -> set[str]:
+    try:
+        run = storage.read_record(run_file, "run")
+    except ValueError:  # a damaged record must not stand in the way of overwriting it
+        return set()
+    return {run["trained_fingerprint"]} - {run["reader_fingerprint"]}
 
 
 def write_run(
-    run: Run, folder: storage.PathLike, record: dict[str, Any], adversarial: Sequence[Example] = ()
+    run: Run, folder: storage.PathLike | None, record: dict[str, Any], adversarial: Sequence[Example] = ()
 ) -> None:
     """Each part is replaced on its own, so that whatever else a user keeps in the folder stays."""
-    if not processes.is_main():
+    if folder is None or not processes.is_main():
         return
     record = record | {"history": run.history, "trained_fingerprint": run.reader.fingerprint()}
     record["processes"] = processes.count()

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
+from .._runtime.checkpoint import Checkpoint
+from .._runtime.settings import changed
 from ..attacks import Attack, AttackResult
 from ..attacks.campaign import attack_in_parts
-from ..checkpoint import Checkpoint
 from ..data import subsample
 from ..examples import Example, random_for
 from ..language import shortened
 from ..readers import Reader, VetoedReader
 from ..readers.adapter import LEARNING_RATE
-from ..settings import changed
 from . import budget
 from .distillation import Teacher, veto_loss
 from .fit import Loss, Row, fit, validate
@@ -48,7 +48,7 @@ class Texts(NamedTuple):
         return fmean(losses) if losses else None
 
     def summary(self) -> Row:
-        statuses = [result.status for result in self.results]
+        statuses: list[str] = [result.status for result in self.results]
         is_read = len(self.results) == self.attacked
         return {
             "attacked": self.attacked,
@@ -113,14 +113,14 @@ class Stages:
         parts = self.checkpoint.within(f"attack-{iteration}")
         results = attack_in_parts(self.reader, targets, method, parts, seed=seed, progress=self.progress)
         keep_all = keep_all or self.recipe.keep_failed
-        kept = [r for r in results if method.teaches(r) or (keep_all and r.status != "skipped")]
+        kept = [r for r in results if method.teaches(r) or (keep_all and r.text)]
         return Texts(len(targets), {result.original.id: result.example for result in kept}, results)
 
     def retrain(self, data: Sequence[Example], texts: Texts, iteration: int, *, seed: int) -> Round:
         def train_and_measure() -> Row:
             watched = {example.id: example for example in (*self.held_out, *self.held_out_attacked)}
             can_stop_early = self.recipe.epochs > 1 or self.recipe.check_every
-            with self._untouched_frozen():
+            with self.reader.one_job(), self._untouched_frozen():
                 *_, last = fit(
                     self.reader,
                     [example if example.id in made else self._cut(example) for example in data],

@@ -1,1 +1,1 @@
-"""Plots and pages: drawing only, no science."""
+"""Plots and widgets: drawing only. `plots` needs no Jupyter, and `widgets` does."""

@@ -11,7 +11,7 @@ import ipywidgets as ui
 from ..attacks.gradient import GradientAttack
 from ..examples import Example
 from ..language import wordnet
-from ..metrics import f1
+from ..metrics import credit
 from ..readers import Reader
 from .attack_picture import Frame, attack_picture, draw, frames
 from .controls import ExamplePicker, Panel, wide
@@ -24,6 +24,8 @@ REDRAW_EVERY = 0.5  # seconds
 
 
 class AttackLab(Panel):
+    """Runs the gradient attack on `reader` from sliders. It offers `examples`, by default the sample."""
+
     def __init__(self, reader: Reader, examples: Sequence[Example] | None = None) -> None:
         super().__init__()
         self.reader, self.picker = reader, ExamplePicker(examples)
@@ -119,7 +121,7 @@ class AttackLab(Panel):
     def _verdict(self, last: Frame) -> str:
         ended = f"{'Finished' if last.step.edit else 'Stopped'} at step {last.step.number}."
         [clean] = self.reader.predict([last.step.original])
-        if f1(clean.text, clean.example) < 1:
+        if credit(clean.text, clean.example) < 1:
             return f"{ended} This does not count: with nothing inserted, the reader says “{clean.text}”."
         return f"{ended} The text {'fools' if last.fooled else 'does not fool'} the reader."
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ..attacks.gradient import GradientAttack, Step
 from ..examples import Example, Prediction
-from ..metrics import f1
+from ..metrics import credit
 from ..readers import Reader
 from .picture import Picture, as_png, plain, side_by_side
 from .plots import BLUE, GREEN, ORANGE, token_label
@@ -22,7 +22,7 @@ class Frame(NamedTuple):
 
     @property
     def fooled(self) -> bool:
-        return f1(self.sampled.text, self.step.original) == 0
+        return credit(self.sampled.text, self.step.original) == 0
 
 
 def frames(reader: Reader, example: Example, attack: GradientAttack, seed: int = 0) -> Iterator[Frame]:
@@ -31,7 +31,7 @@ def frames(reader: Reader, example: Example, attack: GradientAttack, seed: int =
 
 
 def attack_picture(reader: Reader, example: Example, attack: GradientAttack, *, seed: int = 0) -> Picture:
-    """The attack lab's picture at the end of a run, with no widget."""
+    """The attack lab's picture after `attack` has run on `reader` and `example` with `seed`."""
     return draw([list(frames(reader, example, attack, seed))], run=0, step=-1)
 
 

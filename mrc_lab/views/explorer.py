@@ -54,12 +54,14 @@ def examples_html(rows: pd.DataFrame, page: int = 1) -> str:
 
 
 def explorer_picture(table: pd.DataFrame, **choices: str | None) -> Picture:
-    """The explorer's picture for a table from `outcomes` and filters such as outcome="fooled"."""
+    """The explorer's picture for a `table` from `outcomes`, and `choices` such as outcome="fooled"."""
     rows = filtered(table, choices)
     return Picture(examples_html(rows), draw(table, rows)[0])
 
 
 class Explorer(Panel):
+    """Fig. 2 and 4 for a `table` from `outcomes`, with a click from a point or a bar to its examples."""
+
     def __init__(self, table: pd.DataFrame) -> None:
         super().__init__()
         self.table = self.selected = table

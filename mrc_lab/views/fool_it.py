@@ -6,18 +6,18 @@ import ipywidgets as ui
 
 from ..examples import Example
 from ..language import boundaries
-from ..metrics import f1
+from ..metrics import credit
 from ..readers import Reader
 from .controls import ExamplePicker, Panel, wide
 from .picture import Picture, plain, side_by_side
 
 
 def answers_picture(readers: Mapping[str, Reader], example: Example, *, k: int = 3) -> Picture:
-    """What the widget shows for an example, with no widget."""
+    """What `FoolIt` shows: the `k` likeliest answers of each of `readers` to `example`."""
     panels = {}
     for name, reader in readers.items():
         [spans] = reader.top_spans([example], k=k)
-        overlap = f1(spans[0].text, example)
+        overlap = credit(spans[0].text, example)
         verdict = "right" if overlap == 1 else "partly right" if overlap else "wrong"
         ranking = "".join(
             f'<div><meter value="{span.probability:.2f}"></meter> {span.probability:.2f} '
@@ -29,6 +29,8 @@ def answers_picture(readers: Mapping[str, Reader], example: Example, *, k: int =
 
 
 class FoolIt(Panel):
+    """Shows how the named `readers` take a sentence that you type into one of `examples`."""
+
     def __init__(self, readers: Mapping[str, Reader], examples: Sequence[Example] | None = None) -> None:
         super().__init__()
         self.readers, self.picker = readers, ExamplePicker(examples)

@@ -12,6 +12,19 @@ from numpy.typing import ArrayLike
 
 from ..analysis.estimates import Estimate
 
+__all__ = [
+    "COLOURS",
+    "ORANGE",
+    "SKY",
+    "changes",
+    "distance_bars",
+    "intervals",
+    "similarity_plane",
+    "slot_weights",
+    "span_probabilities",
+    "use_style",
+]
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, RED, SKY)
@@ -41,7 +54,7 @@ def use_style() -> None:
 def span_probabilities(
     tokens: Sequence[str], start: ArrayLike, end: ArrayLike, *, inserted: range = range(0), title: str = ""
 ) -> Axes:
-    """P(start) above a passage's tokens and P(end) below them, with the `inserted` tokens shaded."""
+    """P(`start`) above some `tokens` and P(`end`) below, with those `inserted` shaded, under a `title`."""
     ax = plt.figure(figsize=(max(6, 0.14 * len(tokens)), 3)).add_subplot()
     if inserted:
         ax.axvspan(inserted.start - 0.5, inserted.stop - 0.5, color=ORANGE, alpha=0.25, label="inserted text")
@@ -57,7 +70,7 @@ def span_probabilities(
 
 
 def slot_weights(weights: ArrayLike, spellings: Sequence[str], *, top: int = 3, title: str = "") -> Axes:
-    """Each slot's `top` candidates, heaviest first, from (slots, candidates) weights."""
+    """Each slot's `top` candidates by their `spellings`, from the `weights`, under a `title`."""
     matrix = np.asarray(weights)
     order = np.argsort(-matrix, axis=1, kind="stable")[:, :top].T  # (top, slots)
     leading = np.take_along_axis(matrix.T, order, axis=0)
@@ -75,7 +88,7 @@ def slot_weights(weights: ArrayLike, spellings: Sequence[str], *, top: int = 3, 
 
 
 def intervals(rows: Mapping[str, tuple[float, float, float]], *, label: str, title: str = "") -> Axes:
-    """A dot and a line for each named (value, low, high), in percent, from top to bottom."""
+    """A dot and a line for each (value, low, high) of `rows`, with an axis `label` and a `title`."""
     ax = plt.figure(figsize=(7.5, 1 + 0.35 * len(rows))).add_subplot()
     values, lows, highs = zip(*rows.values(), strict=True)
     ax.hlines(range(len(rows)), lows, highs, color=BLUE)
@@ -90,7 +103,7 @@ def intervals(rows: Mapping[str, tuple[float, float, float]], *, label: str, tit
 
 
 def changes(ours: Mapping[str, Estimate], paper: Mapping[str, float], *, ax: Axes, title: str) -> Axes:
-    """Each recorded change in F1 with its interval, and the paper's where it has one."""
+    """The changes in F1 that are `ours`, with intervals, and any of the `paper`, on `ax` under a `title`."""
     lows, highs = zip(*(change.interval for change in ours.values()), strict=True)
     rows = range(len(ours))
     ax.axvline(0, color="grey", linewidth=0.5)
@@ -106,7 +119,7 @@ def changes(ours: Mapping[str, Estimate], paper: Mapping[str, float], *, ax: Axe
 
 
 def similarity_plane(table: pd.DataFrame, *, by: str, order: Sequence[str], ax: Axes) -> Axes:
-    """Fig. 2: a point for each text, with a colour and a marker for each value of the column `by`."""
+    """Fig. 2 on `ax`: a point for each text of `table`, marked by the column `by` in this `order`."""
     colours = cycle((*COLOURS, "black", "grey"))
     with plt.rc_context({"text.parse_math": False}):
         for name, colour, marker in zip(order, colours, cycle("osD^vPXp"), strict=False):
@@ -120,7 +133,7 @@ def similarity_plane(table: pd.DataFrame, *, by: str, order: Sequence[str], ax: 
 
 
 def distance_bars(table: pd.DataFrame, *, ax: Axes, title: str = "") -> Axes:
-    """Fig. 4: how many answers lie in each band of distance from the inserted text."""
+    """Fig. 4 on `ax`, under a `title`: how many answers of `table` lie in each band of distance."""
     counts = table["band"].value_counts(sort=False)
     ax.bar_label(ax.bar(list(counts.index), counts.to_numpy(), color=BLUE))
     ax.set(xlabel="characters from the inserted text", ylabel="answers", ylim=(0, 1.15 * max(*counts, 1)))

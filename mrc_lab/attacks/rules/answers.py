@@ -100,10 +100,3 @@ def is_fair(fake: str, example: Example) -> bool:
     """Whether `fake` would score 0, and is not something that the question speaks of."""
     gold_words = {word for gold in example.answers for word in answer_words(gold.text)}
     return gold_words.isdisjoint(answer_words(fake)) and fake.lower() not in example.question.lower()
-
-
-def contains_gold(text: str, example: Example) -> bool:
-    """Whether a gold answer is in `text`, even inside a word or only after SQuAD's normalisation."""
-    normal = " ".join(answer_words(text))
-    golds = [(gold.text.strip().lower(), " ".join(answer_words(gold.text))) for gold in example.answers]
-    return any(raw in text.lower() or (words and words in normal) for raw, words in golds)

@@ -8,9 +8,10 @@ from typing import ClassVar
 
 from ...examples import Example, random_for
 from ...language import FUNCTION_WORDS, WORD, answer_sentence, boundaries
+from ...metrics import contains_answer
 from ..base import TextAttack
 from .alteration import Change, changes
-from .answers import answer_type, contains_gold, is_fair
+from .answers import answer_type, is_fair
 from .grammar import article_for, tidy
 from .negation import negated
 from .parsing import Parsed, parse, usable
@@ -40,7 +41,7 @@ class Draft:
             )
         for fake in fakes:
             text = tidy(frame.replace(SLOT, fake))
-            if is_fair(fake, example) and not contains_gold(text, example):
+            if is_fair(fake, example) and not contains_answer(text, example):
                 return text
         return None
 
@@ -56,7 +57,7 @@ def distractor(parsed: Parsed | None, seed: int) -> Draft | None:
     # "Which three rivers" and "which two streams" have much the same answer.
     kept -= {t.i for t in wh.rest if t == wh.noun or t.text in SERIES[0] or t.shape_ == "d"}
     for change in changes(parsed.question, kept, parsed.example.context, random_for(parsed.example, seed)):
-        if not contains_gold(text := spelled(frame, change), parsed.example):
+        if not contains_answer(text := spelled(frame, change), parsed.example):
             return Draft(text, answer_type(parsed, wh))
     return None
 
@@ -146,9 +147,9 @@ def without_answer(example: Example) -> str | None:
     text = f"{example.context[start : first.start]} {example.context[first.end : end]}"
     for gold in sorted(example.answers, key=lambda gold: -len(gold.text)):
         text = re.sub(rf"(?<!\w){re.escape(gold.text)}(?!\w)", " ", text, flags=re.IGNORECASE)
-    text = tidy(" ".join(word for word in text.split() if not contains_gold(word, example)))
+    text = tidy(" ".join(word for word in text.split() if not contains_answer(word, example)))
     says_something = not FUNCTION_WORDS.issuperset(WORD.findall(text.lower()))
-    return text if says_something and not contains_gold(text, example) else None
+    return text if says_something and not contains_answer(text, example) else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,15 +2,20 @@
 
 from typing import Any
 
-from ... import storage
+from ..._runtime import storage
+from .annotation import annotate
 from .base import WordReader
 from .bidaf import BiDAF
 from .contextual import MINILM
 from .documentqa import DocumentQA
 from .drqa import ABLATION, DrQA
+from .features import flag, flags
 from .fusionnet import FusionNet
+from .layers import OverQuestion, Trilinear
 from .qanet import QANet
 from .vectors import glove_vectors, spacy_vectors
+
+__all__ = ["ABLATION", "OverQuestion", "Trilinear", "annotate", "flag", "flags"]
 
 PRESETS: dict[str, tuple[type[WordReader], dict[str, Any]]] = {
     **{name: (DrQA, changes) for name, changes in ABLATION.items()},

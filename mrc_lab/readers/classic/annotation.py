@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ...cache import Cached
+from ..._runtime.cache import Cached
 from ...language import sentence_starts, spacy_model
 
 TAGS = (  # noqa: SIM905
@@ -59,6 +59,7 @@ def annotate_ahead(texts: Sequence[str], *, keep: bool) -> None:
 
 @lru_cache(maxsize=1024)
 def annotate(text: str) -> list[Word]:
+    """The words of `text`, with their lemmas, tags and entities."""
     sentences = sentences_of(text)
     annotated = annotate_sentences([sentence for _, sentence in sentences], keep=False)
     return [

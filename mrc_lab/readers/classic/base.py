@@ -10,9 +10,9 @@ from safetensors.torch import load_model
 from torch import Tensor
 from tqdm import tqdm
 
-from ... import storage
+from ..._runtime import storage
+from ..._runtime.settings import changed
 from ...examples import Example
-from ...settings import changed
 from ..base import EmbeddingTable, Reader
 from ..batch import Batch, Tokens
 from .annotation import annotate, annotate_ahead

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ...settings import check_settings
+from ..._runtime.settings import Settings, Share
 from ..batch import Batch
 from .base import WordReader
 from .layers import AttentionFlow, BiRNN, CharacterCNN, Highway, StackedBiLSTM
@@ -17,15 +18,11 @@ class BiDAF(WordReader):
     """Attend in both directions at every word, and let LSTMs read the result: nothing is summed up early."""
 
     @dataclass(frozen=True, kw_only=True)
-    class Shape:
-        hidden: int = 100
-        character_width: int = 8
-        character_filters: int = 100
-        dropout: float = 0.2
-
-        def __post_init__(self) -> None:
-            sizes = ("hidden", "character_width", "character_filters")
-            check_settings(self, positive=sizes, non_negative=("dropout",))
+    class Shape(Settings):
+        hidden: PositiveInt = 100
+        character_width: PositiveInt = 8
+        character_filters: PositiveInt = 100
+        dropout: Share = 0.2
 
     SMALL: ClassVar = {"hidden": 64, "character_filters": 32, "dropout": 0.1}
 

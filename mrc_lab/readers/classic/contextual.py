@@ -9,8 +9,8 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from ..._runtime.hardware import fused_attention
 from ..batch import Batch, padded
-from ..hardware import fused_attention
 from ..huggingface import quiet_transformers
 from .annotation import Word
 from .features import candidate_words, passage_words, question_words

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from ..._runtime.settings import Settings, Share
 from ...data import occurrences
-from ...settings import check_settings
 from ..batch import Batch, Encoded, Window, cut_windows
 from ..retriever import Retriever
 from ..spans import gold_loss
@@ -42,17 +43,13 @@ class DocumentQA(WordReader):
     """Read the paragraphs most like the question, each on its own, and run one softmax over them all."""
 
     @dataclass(frozen=True, kw_only=True)
-    class Shape:
-        hidden: int = 100
-        character_width: int = 20
-        character_filters: int = 100
-        dropout: float = 0.2
-        paragraphs: int = 4  # how many are read
+    class Shape(Settings):
+        hidden: PositiveInt = 100
+        character_width: PositiveInt = 20
+        character_filters: PositiveInt = 100
+        dropout: Share = 0.2
+        paragraphs: PositiveInt = 4  # how many are read
         encoder: str | None = None  # a Hugging Face encoder, frozen, in ELMo's place
-
-        def __post_init__(self) -> None:
-            sizes = ("hidden", "character_width", "character_filters", "paragraphs")
-            check_settings(self, positive=sizes, non_negative=("dropout",))
 
     SMALL: ClassVar = {"hidden": 48, "character_width": 8, "character_filters": 32, "dropout": 0.1}
 

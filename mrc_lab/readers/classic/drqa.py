@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ...settings import check_settings
+from ..._runtime.settings import Settings, Share
 from ..batch import Batch
 from . import features
 from .annotation import ENTITIES, TAGS
@@ -34,10 +35,10 @@ class DrQA(WordReader):
     """Mark up each passage word, read it with LSTMs, and compare the result with the question as a whole."""
 
     @dataclass(frozen=True, kw_only=True)
-    class Shape:
-        hidden: int = 128
-        layers: int = 3
-        dropout: float = 0.4
+    class Shape(Settings):
+        hidden: PositiveInt = 128
+        layers: PositiveInt = 3
+        dropout: Share = 0.4
         match_cased: bool = True  # the word is in the question as it stands,
         match_uncased: bool = True  # in lower case,
         match_lemma: bool = True  # or as a lemma
@@ -49,9 +50,6 @@ class DrQA(WordReader):
         synonym: bool = False
         new_entity: bool = False  # part of a named entity, and not in the question
         attention: Literal["relu", "tanh"] = "relu"  # in the aligned question embedding
-
-        def __post_init__(self) -> None:
-            check_settings(self, positive=("hidden", "layers"), non_negative=("dropout",))
 
     SMALL: ClassVar = {"hidden": 64, "layers": 2, "dropout": 0.2}
     learning_rate = 4e-3  # the peak of a linear schedule whose mean is the published 2e-3

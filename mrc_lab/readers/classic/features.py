@@ -25,7 +25,7 @@ def candidate_words(window: Window) -> list[Word]:
 
 
 def flag(name: str, question: Sequence[Word]) -> Callable[[Word], bool]:
-    """The test behind a binary feature: DrQA's three exact matches, or Yerukola and Kamath's additions."""
+    """The test of a word against `question`, for the binary feature of this `name`."""
     if name in ("synonym", "antonym"):
         lemmas = [word.lemma for word in question if word.text.lower() not in FUNCTION_WORDS]
         related = {other.lower() for lemma in lemmas for other in related_words(lemma)[name]}
@@ -53,7 +53,7 @@ def passage_channel(
 
 
 def flags(batch: Batch, soft: Tensor | None, names: Sequence[str]) -> Tensor:
-    """(windows, passage tokens, len(names))."""
+    """The features `names` of `batch`, with `soft` in its slots: (windows, passage tokens, len(names))."""
     tests = [[flag(name, question_words(window)) for name in names] for window in batch.windows]
 
     def values(texts: list[list[Word]]) -> Tensor:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ...settings import check_settings
+from ..._runtime.settings import Settings, Share
 from ..batch import Batch
 from . import features
 from .annotation import ENTITIES, TAGS
@@ -41,13 +42,10 @@ class FusionNet(WordReader):
     """Attend by a word's whole history, from its vector upwards, and fetch each level of the question."""
 
     @dataclass(frozen=True, kw_only=True)
-    class Shape:
-        hidden: int = 125
-        attention_width: int = 250
-        dropout: float = 0.4
-
-        def __post_init__(self) -> None:
-            check_settings(self, positive=("hidden", "attention_width"), non_negative=("dropout",))
+    class Shape(Settings):
+        hidden: PositiveInt = 125
+        attention_width: PositiveInt = 250
+        dropout: Share = 0.4
 
     SMALL: ClassVar = {"hidden": 48, "attention_width": 64, "dropout": 0.2}
     learning_rate = 4e-3  # as for DrQA

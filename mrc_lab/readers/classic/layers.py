@@ -114,7 +114,7 @@ class Highway(nn.Module):
 
 
 class Trilinear(nn.Module):
-    """S[i, j] = w · [a_i; b_j; a_i * b_j], without building the concatenation: (batch, a, b)."""
+    """S[i, j] = w · [a_i; b_j; a_i * b_j], for vectors of this `width`, with no concatenation built."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

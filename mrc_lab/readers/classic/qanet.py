@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from ...settings import check_settings
+from ..._runtime.settings import Settings, Share
 from ..batch import Batch
 from .base import WordReader
 from .layers import CharacterCNN, Highway, OverQuestion, Trilinear, masked_softmax
@@ -100,18 +101,17 @@ class QANet(WordReader):
     """BiDAF's plan with no recurrence: convolutions see a word's neighbours, and self-attention the rest."""
 
     @dataclass(frozen=True, kw_only=True)
-    class Shape:
-        width: int = 128
-        heads: int = 8
-        blocks: int = 7
-        character_width: int = 200
-        character_filters: int = 200
-        dropout: float = 0.1
-        last_survival: float = 0.9
+    class Shape(Settings):
+        width: PositiveInt = 128
+        heads: PositiveInt = 8
+        blocks: PositiveInt = 7
+        character_width: PositiveInt = 200
+        character_filters: PositiveInt = 200
+        dropout: Share = 0.1
+        last_survival: PositiveFloat = 0.9
 
         def __post_init__(self) -> None:
-            sizes = ("width", "heads", "blocks", "character_width", "character_filters", "last_survival")
-            check_settings(self, positive=sizes, non_negative=("dropout",))
+            super().__post_init__()
             if self.width % self.heads:
                 raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads}).")
 

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from ... import storage
+from ..._runtime import storage
 
 WORDS_FILE, VECTORS_FILE = "words.json", "vectors.safetensors"
 

@@ -8,14 +8,15 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 VERSION = "0.1.0"
 FORMAT = 1
-SCRATCH = ".mrc_lab-scratch"  # ends the name of a folder in which something is being written
+PACKAGE = Path(__file__).parent.parent
+SCRATCH = ".mrc_lab-scratch"  # ends the name of a lock, or of a folder in which something is being written
 
 PathLike = str | os.PathLike[str]
 
@@ -33,8 +34,7 @@ def data_folder() -> Path:
 
 def packaged(name: str) -> Path:
     """A wheel carries the project's own data inside the package; a checkout keeps it in data/."""
-    package = Path(__file__).parent
-    return package / name if (package / name).exists() else package.parent / "data" / name
+    return PACKAGE / name if (PACKAGE / name).exists() else PACKAGE.parent / "data" / name
 
 
 def require_free(path: PathLike, *, overwrite: bool = False, marker: str | None = None) -> None:
@@ -61,7 +61,16 @@ def atomic(path: PathLike, *, overwrite: bool = False, marker: str | None = None
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(suffix=SCRATCH, prefix=f".{path.name}.", dir=path.parent))
     try:
-        yield scratch / "new"
+        try:
+            yield scratch / "new"
+        except (OSError, ValueError, TypeError):
+            raise
+        except Exception as error:  # each library has its own error for a full disk
+            raise OSError(f"{path} could not be written. Is the disk full? ({first_line(error)})") from error
+        (scratch / "usual").touch()  # safetensors writes files that only their owner can read
+        for file in filter(Path.is_file, scratch.rglob("*")):
+            if file.stat().st_mode != (scratch / "usual").stat().st_mode:
+                shutil.copymode(scratch / "usual", file)
         if path.is_dir():  # a rename cannot replace a folder
             path.rename(scratch / "old")
         (scratch / "new").replace(path)
@@ -69,6 +78,30 @@ def atomic(path: PathLike, *, overwrite: bool = False, marker: str | None = None
         if not path.exists() and (scratch / "old").exists():
             (scratch / "old").rename(path)
         shutil.rmtree(scratch)
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs away from `path`. The system frees the lock of a run that is killed."""
+    from filelock import FileLock, Timeout
+
+    file = path.with_name(f".{path.name}.lock{SCRATCH}")
+    try:
+        lock = FileLock(file, blocking=False).acquire()
+    except Timeout:
+        raise OSError(
+            f"{path} is in use by another run. Wait for it to end, or choose another name."
+        ) from None
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot remove a file that is open
+                file.unlink()
 
 
 def discard(folder: Path) -> None:
@@ -79,7 +112,7 @@ def discard(folder: Path) -> None:
 
 def remove_scratch(folder: PathLike) -> None:
     """Remove what killed writers left in a folder that nothing else is writing to."""
-    for scratch in Path(folder).glob(f".*{SCRATCH}"):
+    for scratch in filter(Path.is_dir, Path(folder).glob(f".*{SCRATCH}")):
         shutil.rmtree(scratch)
 
 
@@ -108,7 +141,7 @@ def write_record(path: PathLike, kind: str, content: dict[str, Any], *, overwrit
 def read_json(path: PathLike) -> Any:
     try:
         return json.loads(Path(path).read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}.") from error
 
 
@@ -120,14 +153,26 @@ def read_record(path: PathLike, kind: str) -> dict[str, Any]:
 
 def fingerprint(content: Any) -> str:
     """A short digest of anything that JSON can hold, dataclasses included."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=vars).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=as_fields).encode()).hexdigest()[:16]
+
+
+def as_fields(instance: Any) -> dict[str, Any]:
+    """Empty tuples are left out, so that a new, optional field changes no stored fingerprint or file."""
+    return {name: value for name, value in vars(instance).items() if value != ()}
+
+
+def code_fingerprint() -> str:
+    """It changes with any edit of the package's code."""
+    return fingerprint(
+        [hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(PACKAGE.rglob("*.py"))]
+    )
 
 
 def environment() -> dict[str, Any]:
     """The code, libraries and hardware that a result came from."""
     import torch
 
-    checkout, commit = Path(__file__).parent.parent, None
+    checkout, commit = PACKAGE.parent, None
     if (checkout / ".git").exists() and shutil.which("git"):
         describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
         commit = subprocess.run(describe, cwd=checkout, capture_output=True, text=True).stdout.strip()

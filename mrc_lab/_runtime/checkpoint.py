@@ -4,7 +4,9 @@ A run that starts again goes through its code from the top, and finds the slow s
 """
 
 import json
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -27,7 +29,12 @@ class Checkpoint:
     def open(cls, folder: Path, identity: Mapping[str, Any], *, overwrite: bool) -> Self:
         """Go on with the run in `folder` if `identity`, all that decides its result, is the same."""
         identity = json.loads(json.dumps(identity))
-        is_started = (folder / IDENTITY_FILE).exists()
+        is_started, damaged = (folder / IDENTITY_FILE).exists(), next(damaged_files(folder), None)
+        if damaged and not overwrite:
+            raise ValueError(
+                f"{damaged} is damaged, so the run cannot go on. Use the overwrite option to begin again."
+            )
+        is_started = is_started and not damaged
         saved = storage.read_record(folder / IDENTITY_FILE, "checkpoint")["run"] if is_started else identity
         if (changes := list(differences(saved, identity))) and not overwrite:
             raise ValueError(
@@ -86,8 +93,23 @@ class Checkpoint:
 NO_CHECKPOINT = Checkpoint()
 
 
+@contextmanager
+def resumable(folder: Path | None, identity: Mapping[str, Any], *, overwrite: bool) -> Iterator[Checkpoint]:
+    """A checkpoint that no other run can use meanwhile. It is removed if the block ends without an error."""
+    with storage.locked(folder) if folder and processes.is_main() else nullcontext():
+        checkpoint = Checkpoint.open(folder, identity, overwrite=overwrite) if folder else NO_CHECKPOINT
+        yield checkpoint
+        checkpoint.remove()
+
+
+def damaged_files(folder: Path) -> Iterator[Path]:
+    """Those that a full disk or a broken copy has cut off."""
+    yield from (file for file in folder.rglob(TRAINING_FILE) if not zipfile.is_zipfile(file))
+    yield from (file for file in folder.rglob("*.json") if not file.read_bytes().endswith(b"\n}\n"))
+
+
 def differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    for key in {**before, **now}:
+    for key in before:  # a setting that a later release has added cannot have mattered to this run
         old, new = before.get(key), now.get(key)
         if isinstance(old, dict) and isinstance(new, dict) and old.get("name") == new.get("name"):
             yield from differences(old, new, "" if key == "settings" else f"the {key}'s ")

@@ -1,16 +1,21 @@
-"""Our figures in docs/results.md and the README, written out afresh from the per-question scores."""
+"""The rows of the manual's tables, worked out from the per-question scores in data/results."""
 
 from statistics import fmean
 
 import pandas as pd
 
-from mrc_lab.analysis.estimates import estimate_f1
+from mrc_lab.analysis.estimates import FIVE, estimate_f1
 from mrc_lab.analysis.similarity import AXES, covered
-from mrc_lab.course import _f1_by_set, recorded, recorded_f1, recorded_iterations, recorded_texts
+from mrc_lab.course import (
+    _f1_by_set,
+    recorded,
+    recorded_f1,
+    recorded_iterations,
+    recorded_texts,
+)
 from mrc_lab.experiments.ablation import TAUGHT
 from mrc_lab.experiments.classic import COMPARED
-from mrc_lab.experiments.lessons import TERMS
-from mrc_lab.experiments.sets import FIVE
+from mrc_lab.experiments.training_texts import TERMS
 from mrc_lab.metrics import rate_interval
 from mrc_lab.readers.classic import ABLATION
 
@@ -38,15 +43,19 @@ def fooled(name):
 
 
 def checks():
-    for questions in (
-        recorded("distilbert-dev")["questions"],
-        recorded("roberta-addonesent")["questions"]["mean"],
+    for name, questions, card in (
+        ("DistilBERT, dev", recorded("distilbert-dev")["questions"], "79.60, 87.00"),
+        (
+            "RoBERTa, AddOneSent, mean over rows",
+            recorded("roberta-addonesent")["questions"]["mean"],
+            "78.57, 84.47",
+        ),
     ):
-        ems = [100 * em for rows in questions.values() for em, _ in rows]
-        yield row(f"{len(ems):,}", f"{fmean(ems):.2f}", f"{estimate_f1(as_run(DEV=questions), 'DEV'):.2f}")
-    yield fooled("addany-dev")
-    ranks = recorded("retriever-dev")["questions"].values()
-    yield from (rate([rank is not None and rank <= k for rank in ranks]) for k in (1, 5))
+        ems, f1 = (
+            [100 * em for rows in questions.values() for em, _ in rows],
+            estimate_f1(as_run(DEV=questions), "DEV"),
+        )
+        yield row(name, f"{len(ems):,}", f"{fmean(ems):.2f}", f"{f1:.2f}", card)
 
 
 BERT_BASE = {  # Liu et al.'s Table 2: F1 before and after their retraining
@@ -77,6 +86,10 @@ def larger_readers():
     for label in ("DEV", *FIVE, "AS-mod"):
         cells = (estimate_f1([run], label, among=asked[label]) for run in runs)
         yield row(label, len(asked[label]), *(f"{cell:.1f}" for cell in cells))
+
+
+def larger_readers_harm():
+    asked = recorded("table2-bert-large")["questions"]
     for label in ("AS worst", "AAC", "ANA"):
         scores = (recorded_f1(f"table2-{name}", among=list(asked[label])) for name in LARGER)
         losses = (f1["DEV"] - f1[label] for f1 in scores)
@@ -119,6 +132,9 @@ def seeds():
         own = gains(part)
         cells = (f"{own[label]:+.1f}" for label in ("DEV", "AS worst", "AAC", "ANA"))
         yield row(f"`{part}`", recorded(f"table2-{part}")["precision"], *cells)
+
+
+def plain_on_all_of_dev():
     untouched = recorded("distilbert-dev")["questions"]
     before, after = (
         estimate_f1(as_run(DEV=questions), "DEV", among=untouched)
@@ -137,16 +153,12 @@ def papers_attack():
     theirs, ours = table_2("paper"), table_2("tuned")
     for label, gain in gains("paper").items():
         yield row(label, f"{gain:+.1f}", *liu_claim(label, gain), f"{ours[label] - theirs[label]:+.1f}")
-    spent = (recorded(f"table2-{name}")["history"][1:] for name in ("paper", "tuned-0"))
-    yield "{:,} model passes, against `tuned-0`'s {:,}".format(*(sum(r["passes"] for r in h) for h in spent))
 
 
 def other_texts():
     columns = [gains(name) for name in ("copy", "addsentdiverse", "both")]
     for label in columns[0]:
         yield row(label, *(f"{column[label]:+.1f}" for column in columns))
-    both = table_2("both")
-    yield f"{both['DEV'] - both['AS worst']:.1f} below its own clean F1"
 
 
 def text_claims():
@@ -189,18 +201,21 @@ def classic_retraining_claims():
     yield claim("The transformer loses more to AddSent than QANet", lost, "untouched", "qanet", "AS worst")
 
 
-def wins(name, stage):
+def wins(attack, reader, name, stage):
     texts = recorded_texts(f"table2-{name}")
     tried = texts[(texts.stage == stage) & (texts.outcome != "already_wrong")]
     won = tried.outcome == "fooled"
-    return row(counted(won), counted(tried.distance[won] == 0))
+    return row(attack, reader, counted(won), counted(tried.distance[won] == 0))
 
 
 def attacks_on_the_way():
-    yield from (wins(name, f"iteration {i}") for name in ("tuned-0", "paper") for i in (1, 2))
-    for name in ("untouched", "control", *SEEDS, "paper", "copy", "addsentdiverse", "both"):
-        yield wins(name, "fresh")
-    yield from (wins(name, "fresh") for name in ("drqa", "drqa-tuned", "qanet", "qanet-tuned"))
+    for name, attack in {"tuned-0": "`teaching()`", "paper": "`paper()` with 5 steps"}.items():
+        for i, reader in {1: "untouched", 2: "after one iteration"}.items():
+            yield wins(f"{attack}, on training questions", reader, name, f"iteration {i}")
+    others = ("paper", "copy", "addsentdiverse", "both", "drqa", "drqa-tuned", "qanet", "qanet-tuned")
+    for name in ("untouched", "control", *SEEDS, *others):
+        reader = name if name in ("untouched", "control") else f"`{name}`"
+        yield wins("The tuned attack, afresh on dev", reader, name, "fresh")
 
 
 def coverage():
@@ -228,15 +243,14 @@ def figure_3():
     for first, last in ((0, 4), (4, 8)):
         change = {label: curve[last][label] - curve[first][label] for label in ("DEV", "AS worst", "average")}
         yield row(f"From {first} to {last}", *(f"{gain:+.1f}" for gain in change.values()), "")
-    start, middle, end = (curve[iteration]["average"] for iteration in (0, 4, 8))
-    lead = (middle - start) - (end - middle)
-    yield f"by {lead:.1f}. That interval makes their claim that gains level off {lead.verdict()}"
 
 
 def table_3():
-    for name in ("untouched", "drqa", "qanet"):
-        for text in recorded(f"table2-{name}")["sample_texts"].values():
-            yield row(f"*{text['text']}*", text["answer"])
+    for name, reader in {"untouched": "DistilBERT", "drqa": "DrQA", "qanet": "QANet"}.items():
+        for attack, text in recorded(f"table2-{name}")["sample_texts"].items():
+            yield row(
+                reader, "`paper()`" if attack == "paper" else attack, f"*{text['text']}*", text["answer"]
+            )
 
 
 def on_table_4s_questions(name):
@@ -246,14 +260,13 @@ def on_table_4s_questions(name):
 
 
 def table_4():
-    whole, untouched = (on_table_4s_questions(name) for name in ("table4-whole", "table2-untouched"))
+    untouched = on_table_4s_questions("table2-untouched")
     shown = ("DEV", "AS worst", "average")
     yield row("untouched", "", *(f"{untouched[label]:.1f}" for label in shown))
     for part in TERMS:
         f1, texts = on_table_4s_questions(f"table4-{part}"), recorded(f"table4-{part}")["texts"][-1]
         won = [outcome == "fooled" for outcome, *_ in texts.values() if outcome != "already_wrong"]
         yield row(f"`{part}`", counted(won), *(f"{f1[label]:.1f}" for label in shown))
-    yield f"changes the average by {whole['average'] - untouched['average']:+.1f}"
 
 
 def table_4_claims():
@@ -269,6 +282,14 @@ def table_4_claims():
         yield claim(words, f1, better, other, "average")
 
 
+FULLY_TRAINED = {  # Yerukola and Kamath's F1 on dev and AddSent
+    "bidaf": "77.3, 49.7",
+    "documentqa": "80.7, 51.4",
+    "documentqa-contextual": "79.8, 48.9",
+    "drqa": "78.9, 55.4",
+}
+
+
 def readers():
     for name in (*COMPARED, "drqa"):
         run = recorded(f"readers-{name}")
@@ -277,7 +298,7 @@ def readers():
             estimate_f1([run], label, among=run["questions"][label])
             for label in ("DEV", "AS mean", "AS worst")
         )
-        yield row(f"`{name}`", *cost, *(f"{cell:.1f}" for cell in cells))
+        yield row(f"`{name}`", *cost, *(f"{cell:.1f}" for cell in cells), FULLY_TRAINED.get(name, ""))
 
 
 def reader_claims():
@@ -301,21 +322,29 @@ def reader_claims():
     yield claim("It is also better without it on clean passages", f1, "documentqa", contextual, "DEV")
 
 
-def searched():
-    yield from (fooled(f"searched-{name}") for name in ("addany", "addanyextend"))
-
-
 def three_seeds(name, label, among=None):
     return estimate_f1([recorded(f"ablation-{name}-{seed}") for seed in range(3)], label, among=among)
 
 
+THEIR_ABLATION = (
+    "from 64.6, 38.0",
+    "+0.4, -1.3",
+    "-2.4, -5.7",
+    "+0.6, -2.2",
+    "+0.6, -0.9",
+    "+0.8, -0.4",
+    "+0.2, +0.8",
+    "+0.4, -0.4",
+)
+
+
 def ablation():
-    for preset in ABLATION:
+    for preset, theirs in zip(ABLATION, THEIR_ABLATION, strict=True):
         cells = []
         for label in ("DEV", "AS mean"):
             own, original = three_seeds(preset, label), three_seeds("drqa", label)
             cells += [f"{own:.1f}", "" if preset == "drqa" else f"{own - original:+.1f}"]
-        yield row(f"`{preset}`", *cells)
+        yield row(f"`{preset}`", *cells, theirs)
 
 
 def on_untaught_articles(name, label):
@@ -353,28 +382,55 @@ def drqa_claims():
     )
 
 
-SECTIONS = (
-    checks,
-    searched,
-    harm,
-    larger_readers,
-    hardening,
-    seeds,
-    precision,
-    papers_attack,
-    other_texts,
-    text_claims,
-    classic_retraining,
-    classic_retraining_claims,
-    attacks_on_the_way,
-    coverage,
-    table_3,
-    figure_3,
-    table_4,
-    table_4_claims,
-    readers,
-    reader_claims,
-    ablation,
-    taught,
-    drqa_claims,
-)
+def benchmark_rows(name):
+    return pd.DataFrame(recorded(f"benchmark-{name}")["questions"].values()).query(
+        "status != 'already_wrong'"
+    )
+
+
+def timed(label, name):
+    summary, rows = recorded(f"benchmark-{name}")["summary"], benchmark_rows(name)
+    won = rows.status == "fooled"
+    speed = f"{summary['seconds']:,.0f}", f"{won.sum() / summary['seconds']:.3g}"
+    passes = f"{rows.forward.sum():,}", f"{rows.backward.sum():,}"
+    return row(
+        label, counted(won), *speed, *passes, f"{summary['peak_gb']:.1f}", f"{summary['share_in_model']:.0%}"
+    )
+
+
+def benchmark():
+    yield timed("`gradient`, the tuned attack", "tuned")
+    yield timed("`gcg`, from the same starts", "gcg")
+    yield timed("`addany`, at most 600 queries", "addany")
+    yield timed("`gradient-paper`", "paper")
+    yield timed("`copy`", "copy")
+
+
+def benchmark_sizes():
+    yield from (timed(size, f"tuned-{size}") for size in (50, 500))
+
+
+def benchmark_lambdas():
+    for lambda_q, rows in benchmark_rows("diverse").groupby("lambda_q"):
+        yield row(
+            f"λ_q = {lambda_q:+.0f}",
+            *(counted(own.status == "fooled") for _, own in rows.groupby("lambda_a")),
+        )
+
+
+def quoted():
+    """The figures with an interval that the manual gives in its text, and not in a table."""
+    yield from map(fooled, ("addany-dev", "searched-addany", "searched-addanyextend"))
+    yield from map(fooled, ("benchmark-roberta", "benchmark-diverse"))
+    ranks = recorded("retriever-dev")["questions"].values()
+    yield from (rate([rank is not None and rank <= k for rank in ranks]) for k in (1, 5))
+    yield from (*plain_on_all_of_dev(), *precision())
+    yield f"{table_2('both')['DEV'] - table_2('both')['AS worst']:.1f}"
+    start, middle, end = (
+        recorded_iterations("figure3-tuned")[iteration]["average"] for iteration in (0, 4, 8)
+    )
+    yield f"{(middle - start) - (end - middle):.1f}"
+    whole, untouched = (
+        on_table_4s_questions(name)["average"] for name in ("table4-whole", "table2-untouched")
+    )
+    yield f"{whole - untouched:+.1f}"

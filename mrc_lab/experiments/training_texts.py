@@ -1,4 +1,4 @@
-"""What each retrained reader of Liu et al.'s tables is taught with."""
+"""What each retrained reader of Liu et al.'s tables is trained on."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -60,7 +60,7 @@ class WithDiverse(Attack):
         return {"name": self.name, "with": self.other and self.other.settings()}
 
 
-def lesson(name: str, pool: list[Example], setup: Setup) -> Attack | None:
+def attack_for(name: str, pool: list[Example], setup: Setup) -> Attack | None:
     """The attack behind a row of Table 2 or Table 4. The control has none."""
     paper = GradientAttack.paper(**TERMS.get(name, {}))
     if name in ("addsentdiverse", "both"):

@@ -9,10 +9,9 @@ import pandas as pd
 
 from ..examples import Example, Prediction
 from ..language import WH_WORDS, WORD
-from ..metrics import counted_rows, exact_match, f1, resamples
-from .columns import Column
+from ..metrics import bootstrap_draws, central, counted_rows, exact_match, f1, verdict, with_unseen
+from .sets import AVERAGE, CLEAN, Column
 
-AVERAGE = "average"
 QUESTION_TYPES = {word: word for word in WH_WORDS} | {"whom": "who", "whose": "who"}
 
 
@@ -37,6 +36,7 @@ def scored_rows(
 ) -> Iterator[dict[str, Any]]:
     texts = {example.id: predictions[example.id].text for example in column.examples}
     for example in counted_rows(column.examples, texts, column.aggregate):
+        before = predictions[example.question_id]
         yield {
             "reader": reader,
             "set": column.label,
@@ -44,6 +44,8 @@ def scored_rows(
             "id": example.id,
             "em": 100 * exact_match(texts[example.id], example),
             "f1": 100 * f1(texts[example.id], example),
+            "clean_f1": 100 * f1(before.text, before.example),
+            "status": verdict(before, predictions[example.id]),
             "question_type": question_type(example.question),
             "position": insertion_position(example),
         }
@@ -56,16 +58,14 @@ def estimate(scores: pd.DataFrame, *, seed: int) -> pd.DataFrame:
     """
     cells = scores.groupby(["question_id", "reader", "set"], sort=False)["f1"].agg(["sum", "count"])
     totals, counts = (cells[name].unstack(["reader", "set"], fill_value=0) for name in ("sum", "count"))
-    weights = np.vstack([np.ones(len(totals)), resamples(len(totals), seed=seed)])
-    with np.errstate(invalid="ignore"):  # a resample may miss every question of a small set
-        return pd.DataFrame(
-            weights @ totals.to_numpy() / (weights @ counts.to_numpy()), columns=totals.columns
-        )
+    draws = bootstrap_draws(totals, counts, seed=seed).T
+    return pd.DataFrame(np.vstack([totals.sum() / counts.sum(), draws]), columns=totals.columns)
 
 
-def with_interval(draws: pd.Series) -> dict[str, float]:
-    low, high = draws.iloc[1:].quantile([0.025, 0.975])
-    return {"f1": draws.iloc[0], "low": low, "high": high}
+def with_interval(draws: pd.Series, rows: pd.DataFrame, lowest: float = 0) -> dict[str, float]:
+    value, questions = draws.iloc[0], rows["question_id"].nunique()
+    low, high = with_unseen(value, central(draws.iloc[1:]), questions, lowest)
+    return {"f1": value, "low": low, "high": high, "questions": questions}
 
 
 def summarise(
@@ -78,24 +78,28 @@ def summarise(
         draws[reader, AVERAGE] = draws[reader][list(averaged)].mean(axis=1, skipna=False)
         groups[reader, AVERAGE] = scores[(scores["reader"] == reader) & scores["set"].isin(averaged)]
     cells = [
-        {"reader": reader, "set": label, **with_interval(draws[reader, label])}
-        | {"em": rows.groupby("set")["em"].mean().mean(), "n": len(rows)}
-        | {"questions": rows["question_id"].nunique()}
+        {"reader": reader, "set": label, **with_interval(draws[reader, label], rows), "n": len(rows)}
+        | rows.groupby("set")[["em", "clean_f1"]].mean().mean().to_dict()
+        | fooled_counts(rows)
         for (reader, label), rows in groups.items()
     ]
     differences = [
-        {
-            "reader": reader,
-            "minus": other,
-            "set": label,
-            **with_interval(draws[reader, label] - draws[other, label]),
-        }
-        | {"questions": groups[reader, label]["question_id"].nunique()}
+        {"reader": reader, "minus": other, "set": label}
+        | with_interval(draws[reader, label] - draws[other, label], groups[reader, label], lowest=-100)
         for (other, other_label), (reader, label) in combinations(groups, 2)
         if label == other_label
     ]
     names = ["reader", "minus", "set", "f1", "low", "high", "questions"]
     return pd.DataFrame(cells), pd.DataFrame(differences, columns=names)
+
+
+def fooled_counts(rows: pd.DataFrame) -> dict[str, float]:
+    """Only a set with one attacked row for each question has a rate."""
+    has_rate = rows["question_id"].is_unique and (rows["set"] != CLEAN).all()
+    fooled, resisted = (
+        (rows["status"] == status).sum() if has_rate else np.nan for status in ("fooled", "resisted")
+    )
+    return {"fooled": fooled, "correct": fooled + resisted}
 
 
 def breakdown(scores: pd.DataFrame, by: str, *, seed: int) -> pd.DataFrame:

@@ -4,23 +4,32 @@ import json
 from argparse import Namespace
 from collections import Counter
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from . import experiments, records, storage
-from .attacks import Attack, answered_correctly, attack, resolve
-from .attacks.gradient import GradientAttack
-from .attacks.search import AddAny
-from .data import load_examples, require_json_name, save_examples
-from .examples import Example
-from .metrics import rate_interval, score
+from .. import experiments, records
+from .._runtime import storage
+from .._runtime.checkpoint import resumable
+from .._runtime.settings import changed
+from ..attacks import Attack, answered_correctly, resolve
+from ..attacks.campaign import attack_in_parts
+from ..attacks.gradient import GradientAttack
+from ..attacks.search import AddAny
+from ..data import load_examples, require_json_name, save_examples
+from ..examples import Example
+from ..metrics import rate_interval, score
+from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
+from ..reporting.report import Report, default_sets, report
+from ..reporting.sets import is_file_name
+from ..training.fit import Schedule
+from ..training.harden import harden
+from ..training.recipe import Recipe
+from ..training.run import Run, train
+from .arguments import labelled_model, setting
 from .preparation import prepare
-from .readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
-from .reporting import Report, default_sets, report
-from .settings import Settings, changed
-from .training import Recipe, harden
-from .training.fit import Schedule
-from .training.run import Run, train
+
+Plan = TypeVar("Plan", bound=Schedule)
 
 EXPORTS = {".html": Report.to_html, ".csv": Report.to_csv, ".tex": Report.to_latex}
 SHOWN_COLUMNS = r"^[a-z]+(?<!curve)$|_(f1|em|loss)$"  # of a history; a veto's details are put in words
@@ -64,12 +73,18 @@ def run_attack(args: Namespace) -> Outcome:
         require_json_name(args.out)
         storage.require_free(args.out, overwrite=args.overwrite)
     reader, examples, origin = load(args)
-    if args.correct is not None:
-        examples = answered_correctly(reader, examples, args.correct, seed=args.seed)
-    results = attack(reader, examples, method, seed=args.seed, progress=not args.quiet)
     made = origin | {"correct": args.correct, "attack": method.settings()}
-    if args.out:
-        save_examples([r.example for r in results], args.out, overwrite=args.overwrite, record=made)
+    unfinished = Path(f"{args.out}.unfinished") if args.out else None
+    with resumable(unfinished, records.identity(made), overwrite=args.overwrite) as checkpoint:
+        if args.correct is not None:
+            drawn = partial(answered_correctly, reader, examples, args.correct, seed=args.seed)
+            by_id = {example.id: example for example in examples}
+            examples = [by_id[id_] for id_ in checkpoint.remember("correct", lambda: [e.id for e in drawn()])]
+        results = attack_in_parts(
+            reader, examples, method, checkpoint, seed=args.seed, progress=not args.quiet
+        )
+        if args.out:
+            save_examples([r.example for r in results], args.out, overwrite=args.overwrite, record=made)
     counts: Counter[str] = Counter(result.status for result in results)
     summary: dict[str, Any] = {s: counts[s] for s in ("fooled", "resisted", "already_wrong", "skipped")}
     text = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in summary.items())
@@ -112,27 +127,35 @@ def run_report(args: Namespace) -> Outcome:
             raise ValueError(f"A report is written as {', '.join(EXPORTS)}, not as {path}.")
         storage.require_free(path, overwrite=args.overwrite)
     given = args.model or [DEFAULT_READER]
-    models = dict(model.split("=", 1) if "=" in model else (model, model) for model in given)
+    models = dict(map(labelled_model, given))
     if len(models) < len(given):
         raise ValueError("Give each --model its own label.")
     examples = load_examples(args.data)
     readers = {label: load_reader(model, **hardware(args)) for label, model in models.items()}
     source = (readers.get(args.source) or load_reader(args.source, **hardware(args))) if args.source else None
 
-    def budgeted(name: str) -> Any:
-        is_word_search = name not in ("addsent", "addonesent") and isinstance(resolve(name), AddAny)
-        return (
-            {"name": name, "queries": args.queries} if is_word_search and args.queries is not None else name
+    def with_settings(given: str) -> Any:
+        """A file, or an attack's name and perhaps its settings: addany:queries=600,length=6."""
+        name, _, changes = given.partition(":")
+        if is_file_name(given):
+            return given
+        budget = (
+            {"queries": args.queries}
+            if isinstance(resolve(name), AddAny) and args.queries is not None
+            else {}
         )
+        settings = budget | dict(map(setting, filter(None, changes.split(","))))
+        return {"name": name} | settings if settings else name
 
     result = report(
         readers,
         examples,
-        sets=[budgeted(name) for name in args.sets or default_sets(searched=source is not None)],
+        sets=[with_settings(name) for name in args.sets or default_sets(searched=source is not None)],
         source=source,
-        fresh=budgeted(args.fresh) if args.fresh else None,
+        fresh=with_settings(args.fresh) if args.fresh else None,
         limit=args.limit,
         search_limit=args.search_limit,
+        data_name=Path(args.data).name,
         seed=args.seed,
         progress=not args.quiet,
     )
@@ -190,6 +213,7 @@ def saved_settings(args: Namespace) -> dict[str, Any]:
         return {}
     saved = storage.read_json(args.like)
     saved = saved.get("record", saved) if isinstance(saved, dict) else {}
+    saved = saved if isinstance(saved, dict) else {}
     if not saved.get("attack") and not saved.get("settings"):
         raise ValueError(f"{args.like} records no settings.")
     return saved
@@ -204,7 +228,7 @@ def chosen_attack(args: Namespace, changes: list[tuple[str, Any]], default: Atta
     return None
 
 
-def chosen_schedule(args: Namespace, default: Settings) -> Settings:
+def chosen_schedule(args: Namespace, default: Plan) -> Plan:
     saved = {k: v for k, v in saved_settings(args).get("settings", {}).items() if hasattr(default, k)}
     flags = {name: getattr(args, name, None) for name in ("epochs", "iterations", "attacked")}
     given = {name: value for name, value in flags.items() if value is not None}

@@ -5,21 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from . import storage
-from .data import DOWNLOADS, SQUAD, file_stem, load_examples, save_examples
-from .experiments import Setup, trained_reader
-from .language import wordnet
-from .readers import DEFAULT_READER, Reader, load_reader
+from .._runtime import storage
+from ..course import reader_folder
+from ..data import load_examples, save_examples
+from ..data.sources import DOWNLOADS, SQUAD, file_stem
+from ..experiments import Setup, trained_reader
+from ..language import wordnet
+from ..readers import DEFAULT_READER, load_reader
 
-COURSE_READERS = ("drqa", "bidaf", "documentqa", "qanet", "fusionnet")
-
-
-def reader_folder(folder: storage.PathLike, scale: str, name: str) -> Path:
-    return Path(folder, "readers", scale, name)
-
-
-def build_reader(name: str, setup: Setup) -> Reader:
-    return trained_reader(name, setup)[0].reader
+COURSE_READERS = ("hardened", "drqa", "bidaf", "documentqa", "qanet", "fusionnet")
 
 
 def copy_wordnet(target: Path) -> None:
@@ -37,7 +31,7 @@ def prepare(folder: storage.PathLike, setup: Setup, readers: Sequence[str] = COU
         save_examples(load_examples(name), path)
 
     def train(name: str, path: Path) -> None:
-        build_reader(name, setup).save(path)
+        trained_reader(name, setup)[0].reader.save(path)
 
     parts: dict[Path, Callable[[Path], None]] = {
         Path(folder, "models", DEFAULT_READER): lambda path: load_reader(device="cpu").save(path),
@@ -47,7 +41,8 @@ def prepare(folder: storage.PathLike, setup: Setup, readers: Sequence[str] = COU
         parts |= {
             Path(folder, f"{file_stem(n)}.json.gz"): partial(copy_data, n) for n in (*SQUAD, *DOWNLOADS)
         }
-    parts |= {reader_folder(folder, setup.scale, name): partial(train, name) for name in readers}
+    trained = [name for name in readers if name != "hardened"]  # that one comes with the package
+    parts |= {reader_folder(folder, setup.scale, name): partial(train, name) for name in trained}
     for path, write in parts.items():
         if not path.exists():
             storage.require_free(path)

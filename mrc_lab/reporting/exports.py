@@ -3,9 +3,10 @@
 import base64
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import cycle
+from textwrap import fill
 from typing import Any
 
 import matplotlib
@@ -14,61 +15,56 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..examples import Prediction
-from .plots import COLOURS
+from ..views.plots import COLOURS
+from .wording import CAPTION, breakdown_table
 
-CAPTION = "F1 in percent, with 95% bootstrap intervals over questions; n counts the rows scored."
+Tables = Iterable[tuple[str, pd.DataFrame]]
+LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "“": "``", "”": "''"}
+LATEX |= {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 PAGE_STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:64em;margin:2em auto;padding:0 1em}
 table{border-collapse:collapse;margin:.8em 0}td,th{padding:.3em .7em;border-bottom:1px solid #ccc}
 img{max-width:100%}h3{margin:1.4em 0 0;font-size:1em;color:#555}pre{white-space:pre-wrap}"""
 
 
-def formatted(cells: pd.DataFrame, differences: pd.DataFrame | None = None, *, by: str = "") -> pd.DataFrame:
-    """Each cell as "value|interval|n": a row for each reader, then one for each difference."""
-    table: dict[str, dict[str, str]] = {}
-    for cell in cells.to_dict("records"):
-        label = f"{cell[by]}: {cell['reader']}" if by else cell["reader"]
-        table.setdefault(label, {})[cell["set"]] = "{f1:.1f}|{low:.1f} to {high:.1f}|n = {n}".format(**cell)
-    for cell in [] if differences is None else differences.to_dict("records"):
-        label = "{reader} minus {minus}".format(**cell)
-        table.setdefault(label, {})[cell["set"]] = "{f1:+.1f}|{low:+.1f} to {high:+.1f}".format(**cell)
-    return pd.DataFrame(table.values(), index=list(table), columns=cells["set"].unique()).fillna("")
-
-
-def as_text(cells: pd.DataFrame, differences: pd.DataFrame, notes: Sequence[str]) -> str:
-    def line(cell: str) -> str:
-        value, _, detail = cell.partition("|")
-        return f"{value} ({detail.replace('|', ', ')})" if detail else value
-
-    return "\n".join([formatted(cells, differences).map(line).T.to_string(), "", CAPTION, *notes])
+def as_text(opening: str, titled: Tables, notes: Sequence[str]) -> str:
+    shown = [f"{title}\n{table.to_string()}" for title, table in titled]
+    return "\n\n".join([fill(opening, 110), *shown, "\n".join([fill(CAPTION, 110), *notes])])
 
 
 def html_table(table: pd.DataFrame) -> str:
-    def stacked(cell: str) -> str:
-        value, *details = cell.split("|")
-        return f'<b>{value}</b><div style="font-size:80%;opacity:.75">{"<br>".join(details)}</div>'
-
-    styler = table.style.format(stacked).format_index(escape="html").format_index(escape="html", axis=1)
-    styler.set_table_styles([{"selector": "td, th", "props": "text-align:right;white-space:nowrap"}])
+    styler = table.style.format(escape="html").format_index(escape="html").format_index(escape="html", axis=1)
+    looks = {
+        "td, th": "text-align:right;white-space:nowrap",
+        "th.row_heading": "text-align:left;font-weight:normal",
+    }
+    styler.set_table_styles([{"selector": selector, "props": look} for selector, look in looks.items()])
     return styler.set_uuid("mrc_lab").to_html()
 
 
-def as_html(cells: pd.DataFrame, differences: pd.DataFrame, notes: Sequence[str]) -> str:
+def as_html(opening: str, titled: Tables, notes: Sequence[str]) -> str:
+    shown = "".join(f"<p><b>{escape(title)}</b></p>{html_table(table)}" for title, table in titled)
     items = "".join(f"<li>{escape(note)}</li>" for note in (CAPTION, *notes))
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore">{html_table(formatted(cells, differences))}'
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(opening)}</p>{shown}'
         f'<ul style="font-size:85%">{items}</ul></div>'
     )
 
 
-def as_latex(cells: pd.DataFrame, differences: pd.DataFrame, notes: Sequence[str]) -> str:
-    def stacked(cell: str) -> str:
-        value, *details = cell.split("|")
-        return r"\shortstack[r]{" + r"\\".join([value, *(rf"\tiny {detail}" for detail in details)]) + "}"
+def latex_text(text: str) -> str:
+    return "".join(LATEX.get(character, character) for character in " ".join(text.split()))
 
-    styler = formatted(cells, differences).style.format(stacked)
-    styler.format_index(escape="latex").format_index(escape="latex", axis=1)
-    comments = "".join(f"% {' '.join(note.split())}\n" for note in ("Needs booktabs.", CAPTION, *notes))
-    return comments + styler.to_latex(hrules=True, column_format="l" + "r" * cells["set"].nunique())
+
+def as_latex(opening: str, titled: Tables, notes: Sequence[str]) -> str:
+    parts = ["".join(f"% {' '.join(note.split())}\n" for note in ("Needs booktabs.", *notes))]
+    for number, (title, table) in enumerate(titled):
+        caption = latex_text(f"{title}." + f" {opening} {CAPTION}" * (number == 0))
+        styler = table.style.format(latex_text).format_index(latex_text).format_index(latex_text, axis=1)
+        tabular = styler.to_latex(hrules=True, column_format="l" + "r" * table.shape[1])
+        parts.append(
+            f"\\begin{{table}}\n\\centering\\footnotesize\n\\caption{{{caption}}}\n{tabular}\\end{{table}}\n"
+        )
+    return "\n".join(parts)
 
 
 def as_csv(frame: pd.DataFrame) -> str:
@@ -128,9 +124,10 @@ def as_page(
         body.append(f"<h2>{title}</h2>")
         if parts[by].nunique() > 2:  # two points say no more than the table does
             body.append(embedded(cells_figure(parts, by), title))
-        body.append(html_table(formatted(parts, by=by).reindex(columns=cells["set"].unique()).dropna(axis=1)))
+        body.append(html_table(breakdown_table(parts, by)))
     body.append(
-        "<h2>Worst examples</h2><p>Answered correctly before the text went in, and confidently wrong after."
+        "<h2>Worst examples</h2><p>Answered correctly before the text went in, and wrongly after."
+        " Of the wrong answers to each set, these had the highest probability."
     )
     body += [f"<h3>{escape(f'{reader}, {label}')}</h3>{p._repr_html_()}" for reader, label, p in worst] or [
         "None."

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ..language import answer_sentence
-from .start import Alteration, Draft
+from .drafts import Alteration, Draft
 from .vocabulary import Lexicon
 
-WITHOUT_ANSWER = 0.4  # of the echoes; the others deny a wrong one
+WITHOUT_ANSWER = 0.4  # of the drafts from the answer sentence; the others deny a wrong one
 
 
 def as_sentence(draft: Draft, lexicon: Lexicon, length: int) -> Draft:
@@ -19,7 +19,7 @@ def as_sentence(draft: Draft, lexicon: Lexicon, length: int) -> Draft:
     return Draft([capital, *rest, *stop][:length], fixed)
 
 
-def echoes(alteration: Alteration, length: int) -> Iterator[Draft]:
+def answer_sentence_drafts(alteration: Alteration, length: int) -> Iterator[Draft]:
     """The answer sentence without the answer, or with "not" and a wrong one, which alone may change."""
     example, lexicon = alteration.example, alteration.lexicon
     gold, (start, end) = example.answers[0], answer_sentence(example)

@@ -1,0 +1,1 @@
+"""Plumbing: files, locks, the cache, checkpoints, settings, processes and hardware."""

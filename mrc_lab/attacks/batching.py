@@ -1,0 +1,114 @@
+"""Running a gradient attack on many examples at once, in passes that fit the memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..examples import Example
+from ..readers import Reader
+from ..readers.batch import group_by_length
+from . import paper
+from .base import Cost
+from .soft_text import Reading, SoftBatch, SoftText, stacked
+from .steps import Step
+from .tuned import Measure, Story
+from .vocabulary import Lexicon
+
+POOL_PASSES = 4  # examples enough for this many passes are under way, so that like lengths meet
+
+
+def serve(reader: Reader, work: Callable[[], Any]) -> Any:
+    """Dropout and the gradient mode are set for each piece of work, and never while a caller has control."""
+    with reader.evaluating(), torch.enable_grad():
+        return reader.within_memory(work)
+
+
+def paper_steps(
+    settings: paper.PaperSettings, reader: Reader, examples: Sequence[Example], seed: int
+) -> Iterator[Step]:
+    """The paper's loop, on one batch of like length after another."""
+    lexicon, waiting = Lexicon(reader), sorted(examples, key=lambda e: len(e.question) + len(e.context))[::-1]
+    starts: dict[SoftText, Tensor] = {}  # the batch under way, and perhaps more
+    loop: Iterator[tuple[int, tuple[Reading, list[bool]]]] | None = None
+
+    def advance() -> tuple[int, tuple[Reading, list[bool]]]:
+        nonlocal loop
+        current, loop = loop, None  # if memory runs out, what is left of the batch starts again, smaller
+        if current is None:
+            texts = list(starts)
+            group = next(group_by_length([len(text.encoded) for text in texts], reader.batch_tokens))
+            current = enumerate(
+                paper.optimise(reader, [(texts[i], starts[texts[i]]) for i in group], settings)
+            )
+        found = next(current)
+        loop = None if all(found[1][1]) else current
+        return found
+
+    while starts or waiting:
+        while loop is None and waiting and sum(len(text.encoded) for text in starts) < reader.batch_tokens:
+            starts.update([paper.random_start(settings, lexicon, waiting.pop(0), seed)])
+        number, (reading, done) = serve(reader, advance)
+        steps = [Step(number, settings, reading, row) for row in range(len(done))]
+        last = [step for step, is_done in zip(steps, done, strict=True) if is_done]
+        for step, prediction in zip(last, reader.predict([step.example for step in last]), strict=True):
+            passes, tokens = number + 1, len(step.soft_text.encoded)
+            cost = Cost(passes, passes, 2 * passes * tokens)
+            cost.add(len(reader.encode(step.example)))
+            step.prediction = prediction
+            step.end_with(step, prediction, cost)
+            del starts[step.soft_text]
+        yield from steps
+
+
+def search_steps(settings: paper.PaperSettings, reader: Reader, searches: Iterator[Story]) -> Iterator[Step]:
+    """Every step of every search. One that ends makes room in the pool for the next."""
+    asking: dict[Story, Any] = {}  # what each search in the pool has last yielded
+
+    def reply(kind: type, replies: Callable[[list[Any]], Sequence[Any]]) -> None:
+        pending = {search: request for search, request in asking.items() if isinstance(request, kind)}
+        for search, answer in zip(pending, replies(list(pending.values())), strict=True):
+            with torch.enable_grad():
+                asking[search] = search.send(answer)
+
+    while True:
+        while (
+            sum(len(request.text.encoded) for request in asking.values()) < POOL_PASSES * reader.batch_tokens
+        ):
+            if (search := next(searches, None)) is None:
+                break
+            asking[search] = next(search)
+        if not asking:
+            return
+        reply(Measure, lambda requests: serve(reader, partial(measure, settings, reader, requests)))
+        while any(isinstance(request, Example) for request in asking.values()):
+            reply(Example, reader.predict)
+        yield from list(asking.values())
+        asking = {search: step for search, step in asking.items() if step.edit is None}
+        reply(Step, lambda steps: [None] * len(steps))
+
+
+def measure(
+    settings: paper.PaperSettings, reader: Reader, requests: Sequence[Measure]
+) -> list[tuple[Step, Tensor | None]]:
+    """Each request's step and gradient, from passes over requests of like length."""
+    found: dict[int, tuple[Step, Tensor | None]] = {}
+    for wants_gradient in (False, True):
+        alike = [i for i, request in enumerate(requests) if request.wants_gradient == wants_gradient]
+        for group in group_by_length([len(requests[i].text.encoded) for i in alike], reader.batch_tokens):
+            own = [requests[alike[place]] for place in group]
+            weights = [request.weights.requires_grad_(wants_gradient) for request in own]
+            gradients: Sequence[Tensor | None] = [None] * len(own)
+            with torch.set_grad_enabled(wants_gradient):
+                w = stacked(weights, settings.length).to(reader.device)
+                reading = paper.loss_terms(reader, SoftBatch([request.text for request in own]), w, settings)
+            if wants_gradient:
+                pressure = w.new_tensor([request.entropy_weight for request in own])
+                objective = reading.terms["total"] + pressure * reading.terms["entropy"]
+                gradients = torch.autograd.grad(objective.sum(), weights)  # the reader gets none
+            reading = reading.detached("cpu")  # every search looks at its step
+            for row, place in enumerate(group):
+                found[alike[place]] = Step(own[row].number, settings, reading, row), gradients[row]
+    return [found[i] for i in range(len(requests))]

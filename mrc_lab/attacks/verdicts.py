@@ -1,0 +1,87 @@
+"""Running an attack against a reader, and judging each edit by the reader's ordinary answers."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tqdm import tqdm
+
+from ..examples import Example, Prediction, labelled
+from ..metrics import credit
+from ..readers import Reader
+from .base import AttackResult, Edit, StepCallback
+from .catalogue import Method, resolve
+
+
+def attack(
+    reader: Reader,
+    examples: Sequence[Example],
+    method: Method = "gradient",
+    *,
+    seed: int = 0,
+    trace: bool = False,
+    callback: StepCallback | None = None,
+    progress: bool = False,
+) -> list[AttackResult]:
+    """Insert a text into each of `examples` and see what `reader` makes of it: one result each, in order.
+
+    `method` is an attack, its name or its recorded settings, and `seed` fixes its draws. A gradient attack
+    passes each of its steps to `callback`, and keeps them if `trace` is set. `progress` shows a bar.
+    """
+    method = resolve(method)
+    examples = labelled(examples, "an attack")
+    traces = defaultdict(list)
+
+    def on_step(step: Any) -> None:
+        if trace:
+            traces[step.original.id].append(step)
+        if callback:
+            callback(step)
+
+    made = method.edits(reader, examples, seed=seed, on_step=on_step)
+    bar = tqdm(
+        made, total=len(examples), desc=method.name, unit="question", disable=not (progress and examples)
+    )
+    with reader.one_job():
+        edits = {edit.original.id: edit for edit in bar}
+    results = judged(reader, [edits[example.id] for example in examples], progress=progress)
+    return [replace(result, trace=traces[result.original.id]) for result in results] if trace else results
+
+
+def judged(reader: Reader, edits: Sequence[Edit], *, progress: bool = False) -> list[AttackResult]:
+    clean = reader.predict([edit.original for edit in edits], progress=progress)
+    unread = [edit.example for edit in edits if edit.example and not edit.prediction]
+    read = {p.id: p for p in reader.predict(unread, progress=progress)}
+
+    def result(edit: Edit, before: Prediction) -> AttackResult:
+        example, position, after = edit.original, None, before
+        if edit.example:
+            example, position = edit.example, insertion_point(edit.original, edit.example)
+            after = edit.prediction or read[example.id]
+        return AttackResult(
+            edit.original, example, position, before, after, edit.cost, edit.loss, edit.soft_fooled
+        )
+
+    return list(map(result, edits, clean))
+
+
+def answered_correctly(
+    reader: Reader, examples: Sequence[Example], count: int, *, seed: int = 0
+) -> list[Example]:
+    """`count` of `examples` that `reader` answers correctly, or all if there are fewer, drawn by `seed`."""
+    if count < 1:
+        raise ValueError(f"Ask for at least 1 correctly answered question, not {count}.")
+    waiting = random.Random(seed).sample(examples, len(examples))
+    correct: list[Example] = []
+    while waiting and (missing := count - len(correct)) > 0:
+        batch, waiting = waiting[:missing], waiting[missing:]
+        correct += [p.example for p in reader.predict(batch) if credit(p.text, p.example) == 1]
+    return correct
+
+
+def insertion_point(original: Example, edited: Example) -> int:
+    """Where in the original passage the first text went; `insert` may have put a space in front of it."""
+    start = edited.new_insertions(original)[0].start
+    return start if edited.context[:start] == original.context[:start] else start - 1

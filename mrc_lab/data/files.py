@@ -1,0 +1,169 @@
+"""A user's file as records, each with the place where it stands. layouts.py makes sense of their fields."""
+
+import csv
+import gzip
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from .._runtime import storage
+from .layouts import REQUIRED, Record, cell, field_names
+
+MAX_FILE_BYTES = 2**30  # SQuAD's training set has 30 MB
+# A packed file is refused once it is larger than this and has grown this many times.
+ALWAYS_UNPACKED, MAX_GROWTH = 2**24, 200
+MOST_TITLE_ROWS = 50
+NO_HEADER = "it has no header row with the columns question, context and answer"
+
+
+def read_records(path: Path) -> Iterator[Record]:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in READERS:
+        raise ValueError(f"its name must end in one of {', '.join(READERS)}, with or without .gz")
+    return READERS[suffix](contents(path))
+
+
+def require_bounded(size: int, packed_size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ValueError(f"it is over the limit of {MAX_FILE_BYTES:,} bytes; split it")
+    if size > max(ALWAYS_UNPACKED, MAX_GROWTH * packed_size):
+        raise ValueError(
+            f"it unpacks to over {MAX_GROWTH} times its size; if that is right, save it as plain text"
+        )
+
+
+def contents(path: Path) -> bytes:
+    require_bounded(size := path.stat().st_size, size)
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    unpacked = io.BytesIO()
+    try:
+        with gzip.open(path) as file:
+            while unpacked.write(file.read(2**20)):
+                require_bounded(unpacked.tell(), size)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"it is not a whole gzip file ({error})") from error
+    return unpacked.getvalue()
+
+
+def decoded(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    if (text := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return str(text)
+
+
+def json_records(content: bytes) -> Iterator[Record]:
+    """One JSON value or one on each line: `datasets` writes JSON Lines into files named .json."""
+    text, decoder, position, count = decoded(content), json.JSONDecoder(), 0, 0
+    while (position := json.decoder.WHITESPACE.match(text, position).end()) < len(text):  # type: ignore[attr-defined]
+        try:
+            value, position = decoder.raw_decode(text, position)
+        except (json.JSONDecodeError, RecursionError) as error:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            raise ValueError(f"it is not valid JSON ({cause})") from error
+        if isinstance(value, dict) and isinstance(value.get("data"), list) and "question" not in value:
+            if isinstance(stamp := value.get("record"), dict) and stamp.get("kind") == "examples":
+                storage.check_stamp(stamp, "examples", "it")
+            value = value["data"]
+        for item in value if isinstance(value, list) else [value]:
+            count += 1
+            yield (
+                f"{'article' if isinstance(item, dict) and 'paragraphs' in item else 'record'} {count}",
+                item,
+            )
+
+
+def delimited_records(content: bytes) -> Iterator[Record]:
+    """The rows under the first line that names the three columns, whatever separates them."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
+    lines = io.StringIO(decoded(content), newline="")
+    for number, line in enumerate(islice(lines, MOST_TITLE_ROWS), 1):
+        for delimiter in ",;\t|":
+            if is_header(header := next(csv.reader([line], delimiter=delimiter), [])):
+                return table_records(header, delimited_rows(lines.read(), number, delimiter))
+    raise ValueError(NO_HEADER)
+
+
+def delimited_rows(text: str, lines_before: int, delimiter: str) -> list[tuple[str, list[str]]]:
+    """Spreadsheets quote cells. Programs that write tabs often do not, and then a quotation mark is text."""
+
+    def rows(quoting: Any) -> list[tuple[str, list[str]]]:
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quoting=quoting, strict=True)
+        try:
+            return [(f"line {lines_before + reader.line_num}", cells) for cells in reader if any(cells)]
+        except csv.Error as error:
+            if delimiter != "\t":
+                raise ValueError(
+                    f"line {lines_before + reader.line_num} has unbalanced quotes ({error})"
+                ) from error
+            return []
+
+    quoted = rows(csv.QUOTE_MINIMAL)
+    has_swallowed_rows = any("\t" in cell and "\n" in cell for _, cells in quoted for cell in cells)
+    return rows(csv.QUOTE_NONE) if delimiter == "\t" and (has_swallowed_rows or not quoted) else quoted
+
+
+def workbook_records(content: bytes) -> Iterator[Record]:
+    """Every sheet that has the three columns."""
+    import pandas as pd
+
+    try:
+        require_bounded(
+            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()), len(content)
+        )
+        sheets = pd.read_excel(
+            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    except (zipfile.BadZipFile, KeyError, SyntaxError, zlib.error) as error:
+        raise ValueError(f"it is not a whole .xlsx workbook ({error})") from error
+    tables = []
+    for name, sheet in sheets.items():
+        rows = [(f"sheet {name}, row {n}", cells) for n, cells in enumerate(sheet.to_numpy().tolist(), 1)]
+        if found := [i for i, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS]) if is_header(cells)]:
+            tables.append(table_records(rows[found[0]][1], rows[found[0] + 1 :]))
+    if not tables:
+        raise ValueError(NO_HEADER)
+    return (record for table in tables for record in table)
+
+
+def parquet_records(content: bytes) -> Iterator[Record]:
+    from pyarrow import parquet
+
+    file, size, count = parquet.ParquetFile(io.BytesIO(content)), 0, 0
+    for batch in file.iter_batches(64):
+        require_bounded(size := size + batch.nbytes, len(content))
+        yield from ((f"row {number}", row) for number, row in enumerate(batch.to_pylist(), count + 1))
+        count += len(batch)
+
+
+def is_header(cells: Sequence[Any]) -> bool:
+    return set(field_names(cells).values()) >= REQUIRED
+
+
+def table_records(header: Sequence[Any], rows: Iterable[tuple[str, Sequence[Any]]]) -> Iterator[Record]:
+    width, columns = max(i for i, name in enumerate(header, 1) if cell(name).strip()), field_names(header)
+    for where, row in rows:
+        cells = [*map(cell, row), *[""] * width]
+        if any(text.strip() for text in cells[width:]):
+            raise ValueError(f"{where} has more cells than the header; quote text that holds the separator")
+        if any(text.strip() for text in cells):
+            yield (
+                where,
+                {name: cells[i] if name == "context" else cells[i].strip() for i, name in columns.items()},
+            )
+
+
+READERS = {
+    ".json": json_records,
+    ".jsonl": json_records,
+    ".xlsx": workbook_records,
+    ".parquet": parquet_records,
+}
+READERS |= dict.fromkeys((".csv", ".tsv", ".txt"), delimited_records)

@@ -1,0 +1,153 @@
+"""Every layout's records as flat rows with one set of field names."""
+
+import ast
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from ..examples import Insertion
+
+Record = tuple[str, Any]  # where in the source it stands, and its fields
+
+# Our name for each field, then other tools' names. A name is used only if none before it is there.
+NAMES = {
+    "id": ("id", "qid", "question_id"),
+    "title": ("title", "article_title"),
+    "question": ("question", "query", "question_text"),
+    "context": ("context", "passage", "paragraph", "document", "text"),
+    "answers": ("detected_answers", "answers", "answer", "answer_text", "answers_text"),
+    "answer_start": ("answer_start", "answers_answer_start", "answer_starts", "start"),
+    "is_impossible": ("is_impossible", "unanswerable"),
+    "insertion": ("insertion",),
+}
+REQUIRED = {"question", "context", "answers"}
+TRUTH = dict.fromkeys(("true", "1", "1.0", "yes"), True) | dict.fromkeys(
+    ("false", "0", "0.0", "no", ""), False
+)
+
+
+def field_names(given: Iterable[Any]) -> dict[int, str]:
+    """Our name for each of the columns or keys that we use, by its place."""
+    return named(tuple(map(str, given)))
+
+
+@lru_cache(maxsize=64)
+def named(given: tuple[str, ...]) -> dict[int, str]:
+    plain = [re.sub(r"[\s.-]+", "_", name.strip().lower()) for name in given]
+    chosen = {ours: next((name for name in names if name in plain), None) for ours, names in NAMES.items()}
+    if twice := [name for name in chosen.values() if plain.count(name or "?") > 1]:
+        raise ValueError(f"it has two {twice[0]} columns; keep one")
+    return {plain.index(name): ours for ours, name in chosen.items() if name}
+
+
+def cell(value: Any) -> str:
+    """A value as a spreadsheet shows it."""
+    if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
+        return "" if math.isnan(value) else str(int(value))
+    return "" if value is None or type(value).__name__ == "NAType" else str(value)
+
+
+def flat_rows(records: Iterable[Record], inherited: Mapping[str, Any] | None = None) -> Iterator[Record]:
+    """A row for each question, from SQuAD's nesting, MRQA's, Label Studio's, or none."""
+    for where, record in records:
+        if not isinstance(record, Mapping):
+            raise ValueError(f"{where} must be an object with fields, not {type(record).__name__}")
+        if set(record) == {"header"}:  # MRQA's first line
+            continue
+        if isinstance(record.get("data"), dict) and "annotations" in record:
+            record = record["data"] | {"id": record.get("id"), "answers": annotated_spans(record, where)}
+        values = list(record.values())
+        row = {**(inherited or {}), **{name: as_python(values[i]) for i, name in field_names(record).items()}}
+        if "paragraphs" in record:
+            yield from flat_rows(parts(record, "paragraphs", "paragraph", where), {"title": row.get("title")})
+        elif "qas" in record:
+            shared = {"title": row.get("title"), "context": field(row, "context", str, where)}
+            yield from flat_rows(parts(record, "qas", "question", where), shared)
+        else:
+            yield where, row
+
+
+def parts(record: Mapping[str, Any], name: str, singular: str, where: str) -> Iterator[Record]:
+    listed = field({name: as_python(record[name])}, name, list, where)
+    return ((f"{where}, {singular} {number}", part) for number, part in enumerate(listed, 1))
+
+
+def annotated_spans(task: Mapping[str, Any], where: str) -> list[Any]:
+    results = [r for a in field(task, "annotations", list, where) for r in field(a, "result", list, where)]
+    return [value for result in results if "text" in (value := field(result, "value", dict, where))]
+
+
+def as_python(value: Any) -> Any:
+    """pandas gives NumPy's arrays and numbers."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def field(record: Any, name: str, kind: type, where: str) -> Any:
+    if not isinstance(record, Mapping) or record.get(name) is None:
+        raise ValueError(f"{where} has no {name!r} field")
+    if not isinstance(record[name], kind):
+        raise ValueError(f"{where}: {name!r} must be a {kind.__name__}, not {type(record[name]).__name__}")
+    return record[name]
+
+
+def is_impossible(row: Mapping[str, Any], where: str) -> bool:
+    if (given := cell(row.get("is_impossible")).strip().lower()) not in TRUTH:
+        raise ValueError(f"{where}: 'is_impossible' must be true or false, not {given!r}")
+    return TRUTH[given]
+
+
+def given_answers(row: Mapping[str, Any], where: str) -> list[tuple[str, int | None]]:
+    """Each answer's text and claimed offset: from a text, a list, an object, or `datasets`' pair of lists."""
+    if "answers" not in row:
+        raise ValueError(f"{where} has no 'answers' field")
+
+    def pairs(texts: Any, starts: Any) -> list[tuple[str, int | None]]:
+        texts, starts = (unpacked(as_python(value), row["context"], where) for value in (texts, starts))
+        if isinstance(texts, Mapping):
+            if "text" not in texts:
+                raise ValueError(f"{where}, answer has no 'text' field")
+            spans = [span[0] for span in texts.get("char_spans", [])[:1]]  # MRQA's
+            return pairs(texts["text"], texts.get("answer_start", texts.get("start", spans)))
+        starts = starts if isinstance(starts, list) else [starts] * bool(cell(starts))
+        if starts and len(starts) != (len(texts) if isinstance(texts, list) else 1):
+            raise ValueError(f"{where}: 'answer_start' must have an offset for each answer")
+        if isinstance(texts, list):
+            return [pair for i, text in enumerate(texts) for pair in pairs(text, starts[i : i + 1])]
+        return [(cell(texts), offset(starts[0], where) if starts else None)]
+
+    return pairs(row["answers"], row.get("answer_start"))
+
+
+def unpacked(value: Any, context: str, where: str) -> Any:
+    """A cell into which a program has printed a list or an object."""
+    if not (isinstance(value, str) and value[:1] + value[-1:] in ("[]", "{}") and value not in context):
+        return value
+    try:
+        return ast.literal_eval(value)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if "array(" not in value:
+            return value
+        raise ValueError(
+            f"{where} has NumPy arrays printed as text; export with to_json or to_parquet"
+        ) from None
+
+
+def offset(value: Any, where: str) -> int | None:
+    if not (text := cell(value).strip()):
+        return None
+    if not (re.fullmatch(r"-?\d+(\.\d*)?([eE]\+?\d\d?)?", text) and float(text).is_integer()):
+        raise ValueError(f"{where}: 'answer_start' must be a whole number, not {text!r}")
+    return int(float(text))
+
+
+def given_insertion(saved: Any, where: str) -> Insertion | None:
+    if not (isinstance(saved, dict) and "source_id" in saved):  # otherwise it is another tool's field
+        return None
+    kinds = {"source_id": str, "attack": str, "text": str, "start": int}
+    earlier: Sequence[Any] = field({"earlier": []} | saved, "earlier", list, where)
+    return Insertion(
+        **{name: field(saved, name, kind, f"{where}, insertion") for name, kind in kinds.items()},
+        earlier=tuple(filter(None, (given_insertion(other, where) for other in earlier))),
+    )

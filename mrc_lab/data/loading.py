@@ -1,0 +1,115 @@
+"""Examples from a name, a file or a table, checked, with a warning for whatever is repaired or left out."""
+
+import os
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..examples import Example, Insertion, require_unique_ids
+from .answers import locate, occurrences
+from .files import read_records
+from .layouts import Record, cell, field, flat_rows, given_answers, given_insertion, is_impossible
+from .sources import fetched, local_file
+from .splits import subsample
+
+MAX_CHARACTERS = {"context": 2_000_000, "question": 20_000}
+
+
+def load_examples(source: Any, *, limit: int | None = None, seed: int = 0) -> list[Example]:
+    """Examples from `source`: a name such as "sample", a file, a DataFrame, a `Dataset` or a list of records.
+
+    `limit` draws that many questions by `seed`, each with all its attacked versions, in the source's order.
+    """
+    label = str(source) if isinstance(source, str | os.PathLike) else "The data set"
+    try:
+        examples = checked_examples(flat_rows(records_of(source)), label)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{label} cannot be read: {str(error).rstrip('.')}.") from error
+    require_unique_ids(examples, label)
+    return subsample(with_published_insertions(examples), limit, seed=seed)
+
+
+def records_of(source: Any) -> Iterable[Record]:
+    if isinstance(source, str | os.PathLike):
+        source = local_file(source) or fetched(str(source))
+    if isinstance(source, Path):
+        return read_records(source)
+    if isinstance(source, dict):
+        raise ValueError(f"choose one of its splits: {', '.join(map(str, source))}")
+    rows = source.to_dict("records") if hasattr(source, "iloc") else source
+    return ((f"record {number}", row) for number, row in enumerate(rows, 1))
+
+
+def checked_examples(rows: Iterable[Record], label: str) -> list[Example]:
+    """The rows that can be used, with one warning for each kind of repair or omission."""
+    examples: list[Example] = []
+    notes: dict[str, list[str]] = defaultdict(list)
+    for number, (where, row) in enumerate(rows, 1):
+        question, context = (checked_text(row, name, where) for name in ("question", "context"))
+        id_ = cell(row.get("id")) or str(number)
+        if not question.strip() or not context.strip():
+            notes["left out, because the question or passage is blank"].append(id_)
+        elif is_impossible(row, where) or not (given := given_answers(row, where)):
+            notes["left out: SQuAD 2.0's unanswerable questions are not used"].append(id_)
+        elif not (
+            found := [(a, text, start) for text, start in given if (a := locate(text, start, context))]
+        ):
+            notes["left out, because the answer is blank or not in the passage"].append(id_)
+        else:
+            if len(found) < len(given):
+                notes["lost a gold answer that is not in the passage"].append(id_)
+            if any(start not in (None, a.start) for a, _, start in found):
+                notes["had an answer offset moved to an occurrence of its text"].append(id_)
+            if any(a.text.split() != text.split() for a, text, _ in found):
+                notes["had an answer that the passage writes in another way, which is used"].append(id_)
+            if any(start is None and len(occurrences(text, context)) > 1 for _, text, start in found):
+                notes["had no answer_start for an answer that recurs; the first is used"].append(id_)
+            answers, insertion = [a for a, _, _ in found], given_insertion(row.get("insertion"), where)
+            examples.append(
+                Example(id_, question, context, answers, title=cell(row.get("title")), insertion=insertion)
+            )
+    reports = [
+        f"{len(ids)} question{'s' * (len(ids) > 1)} ({', '.join(ids[:5])}{', ...' * (len(ids) > 5)}) {note}"
+        for note, ids in notes.items()
+    ]
+    if not examples:
+        raise ValueError("; ".join(["it has no usable question", *reports]))
+    for report in reports:
+        warnings.warn(f"{label}: {report}.", stacklevel=3)
+    return examples
+
+
+def checked_text(row: Mapping[str, Any], name: str, where: str) -> str:
+    text = "" if name in row and not cell(row[name]) else field(row, name, str, where)
+    if len(text.strip()) > MAX_CHARACTERS[name]:  # SQuAD pads one question with 25,000 blanks
+        raise ValueError(f"{where}: {name!r} is over the limit of {MAX_CHARACTERS[name]:,} characters")
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"{where}: {name!r} holds half of a Unicode surrogate pair")
+    return text
+
+
+def with_published_insertions(examples: list[Example]) -> list[Example]:
+    """AddSent does not mark its sentence: it is what an attacked row has after its clean row's passage."""
+    passages = {example.id: example.context for example in examples}
+
+    def marked(example: Example) -> Example:
+        clean = passages.get(example.question_id)
+        if example.insertion or not clean or not example.context.startswith(clean):
+            return example
+        if not (text := example.context[len(clean) :].strip()):
+            return example
+        start = example.context.index(text, len(clean))
+        return replace(example, insertion=Insertion(example.question_id, "addsent", text, start))
+
+    return [marked(example) for example in examples]
+
+
+def sample_split() -> tuple[list[Example], list[Example]]:
+    """The sample's training and test articles. The course's running example is among the second."""
+    examples = load_examples("sample")
+    titles = list(dict.fromkeys(example.title for example in examples))[::4]
+    return [e for e in examples if e.title not in titles], [e for e in examples if e.title in titles]

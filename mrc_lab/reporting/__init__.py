@@ -1,0 +1,1 @@
+"""The robustness report: its sets, its tables and its exports."""

@@ -1,0 +1,98 @@
+"""Write the parts of the manual that follow from the code or from data/results.
+
+Usage: python scripts/write_docs.py
+
+A table under `<!-- table: NAME -->` keeps its heading, and gets its rows from NAME in result_tables.py.
+docs/reference.md is written whole, from the docstrings of the public names.
+"""
+
+import inspect
+import re
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import result_tables
+import torch
+
+DOCS = Path(__file__).parent.parent / "docs"
+TABLE = re.compile(r"(<!-- table: (\w+) -->\n\|.*\n\|.*\n)(?:\|.*\n)*")
+PUBLIC_MODULES = (
+    "mrc_lab",
+    "mrc_lab.attacks",
+    "mrc_lab.attacks.paper",
+    "mrc_lab.attacks.rules",
+    "mrc_lab.analysis",
+    "mrc_lab.language",
+    "mrc_lab.readers.classic",
+    "mrc_lab.course",
+    "mrc_lab.views.plots",
+    "mrc_lab.views.widgets",
+)
+PUBLIC_METHODS = {
+    "Attack": ("edits", "teaches", "settings"),
+    "Batch": ("fill_slots",),
+    "Example": ("insert",),
+    "GradientAttack": ("paper", "teaching", "steps"),
+    "Lexicon": ("local_vocabulary",),
+    "Reader": ("predict", "top_spans", "save", "encode", "windows", "log_probs", "fingerprint"),
+    "Recipe": ("plain", "paper"),
+    "Retriever": ("rank", "ask"),
+    "TextAttack": ("write",),
+    "VetoedReader": ("retrained", "both_readings"),
+}
+CONSTANTS = {
+    "ABLATION": "The settings of each preset of Yerukola and Kamath's DrQA.",
+    "ATTACKS": "What each attack's name stands for.",
+    "AXES": "The names of Fig. 2's two columns.",
+    "COLOURS": "Six colours that colour-blind readers can tell apart.",
+    "FUNCTION_WORDS": "English words that carry little meaning, in lower case.",
+    "ORANGE": "The colour of inserted text.",
+    "SKY": "A light blue.",
+}
+
+
+def public_names() -> Iterator[tuple[str, str, Any]]:
+    """Each under the first module that offers it."""
+    seen = set()
+    for module in map(import_module, PUBLIC_MODULES):
+        for name in (name for name in module.__all__ if name not in seen):
+            seen.add(name)
+            yield module.__name__, name, getattr(module, name)
+            for method in PUBLIC_METHODS.get(name, ()):
+                yield module.__name__, f"{name}.{method}", getattr(getattr(module, name), method)
+
+
+def arguments(thing: Any) -> list[inspect.Parameter]:
+    is_torchs = getattr(thing, "__init__", None) is torch.nn.Module.__init__
+    given = [] if is_torchs else inspect.signature(thing).parameters.values()
+    return [argument.replace(annotation=argument.empty) for argument in given if argument.name != "self"]
+
+
+def reference() -> str:
+    lines, section = (
+        ["# Reference", "", "The public names. [API and command line](api.md) is the guide to them."],
+        "",
+    )
+    for module, name, thing in public_names():
+        lines += ["", f"## `{module}`", "", "| Name | What it is |", "|---|---|"] * (module != section)
+        section, text = module, CONSTANTS.get(name) or " ".join(thing.__doc__.split())
+        listed = [] if name in CONSTANTS else arguments(thing)
+        named = [f"{p.name}=" if p.default is not p.empty else str(p) for p in listed]
+        call = f"({', '.join(named if len(named) < 13 else ['...'])})" * (name not in CONSTANTS)
+        lines.append(f"| `{name}{call}` | {text.replace('|', '&#124;')} |")
+    return "\n".join(lines) + "\n"
+
+
+def pages() -> dict[Path, str]:
+    def filled(table: re.Match[str]) -> str:
+        return table[1] + "".join(f"{row}\n" for row in getattr(result_tables, table[2])())
+
+    written = {path: TABLE.sub(filled, path.read_text(encoding="utf-8")) for path in DOCS.glob("*.md")}
+    return written | {DOCS / "reference.md": reference()}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

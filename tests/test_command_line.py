@@ -113,7 +113,9 @@ def test_a_seed_fixes_the_result_across_processes(tmp_path):
 def test_the_demo(capsys, monkeypatch):
     questions = [tiny.marked("It was [Ida].", f"Who fed the {pet}?", id=pet) for pet in ("cat", "dog", "emu")]
     monkeypatch.setattr(demo, "load_examples", lambda *_, **__: questions)
-    gullible, wiser = (tiny.FavouriteWordReader({"Ida": 5.0, "cat": 9.0, "dog": dog}) for dog in (9.0, 0.0))
+    gullible, wiser = (
+        tiny.FavouriteWordReader({"Ida": 5.0, "cat": 9.0, "dog": dog, "time": 0.0}) for dog in (9.0, 0.0)
+    )
     demo.demo(gullible, wiser, method="copy")
     printed = capsys.readouterr().out
     mended, still = printed.split("It mends 1 of 2")[1].split("still fooled")
@@ -159,7 +161,7 @@ def test_a_report_takes_a_folder_with_an_equals_sign_and_a_saved_attack(run, tra
 def test_a_recorded_row_of_table_2_can_be_repeated(run, spacy_model):
     for part in ("both", "addsentdiverse"):
         like = storage.packaged("results") / f"table2-{part}.json"
-        run(f"harden --like {like} --attacked 8 --iterations 1 --set clean=2 --out {part}")
+        run(f"harden --like {like} --data sample --attacked 40 --iterations 1 --set clean=2 --out {part}")
         assert not isinstance(lab.load_reader(part), lab.VetoedReader)
     kinds = [
         {e.insertion.attack for e in lab.load_examples(f"{p}/adversarial.json")}

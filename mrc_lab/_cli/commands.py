@@ -20,7 +20,8 @@ from ..data import load_examples, require_json_name, save_examples
 from ..examples import Example
 from ..metrics import rate_interval, score
 from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
-from ..reporting.report import Report, default_sets, report
+from ..reporting.report import report
+from ..reporting.selection import default_sets
 from ..reporting.sets import is_file_name
 from ..training.fit import Schedule
 from ..training.harden import harden
@@ -31,7 +32,7 @@ from .preparation import prepare
 
 Plan = TypeVar("Plan", bound=Schedule)
 
-EXPORTS = {".html": Report.to_html, ".csv": Report.to_csv, ".tex": Report.to_latex}
+EXPORTS = {".html": "to_html", ".csv": "to_csv", ".tex": "to_latex"}
 SHOWN_COLUMNS = r"^[a-z]+(?<!curve)$|_(f1|em|loss)$"  # of a history; a veto's details are put in words
 PROTOCOLS = {"mean": "mean over rows", "worst": "worst case per question"}
 
@@ -108,12 +109,10 @@ def run_train(args: Namespace) -> Outcome:
 
 def run_harden(args: Namespace) -> Outcome:
     """Retrain a reader on texts that fool it (Liu et al., Algorithm 1)."""
-    recipe = chosen_schedule(
-        args, Recipe.paper() if args.paper else Recipe.plain() if args.plain else Recipe()
-    )
-    method = chosen_attack(
-        args, args.attack_set, GradientAttack.paper() if args.paper else recipe.default_attack
-    )
+    preset = Recipe.paper if args.paper else Recipe.plain if args.plain else Recipe
+    recipe = chosen_schedule(args, preset())
+    usual = GradientAttack.paper() if args.paper else recipe.default_attack
+    method = chosen_attack(args, args.attack_set, usual)
     reader, examples, origin = load(args)
     run = harden(reader, examples, attack=method, recipe=recipe, **training_options(args))
     made = origin | {"settings": asdict(recipe), "attack": method and method.settings()}
@@ -139,12 +138,9 @@ def run_report(args: Namespace) -> Outcome:
         name, _, changes = given.partition(":")
         if is_file_name(given):
             return given
-        budget = (
-            {"queries": args.queries}
-            if isinstance(resolve(name), AddAny) and args.queries is not None
-            else {}
-        )
-        settings = budget | dict(map(setting, filter(None, changes.split(","))))
+        settings = dict(map(setting, filter(None, changes.split(","))))
+        if args.queries is not None and isinstance(resolve(name), AddAny):
+            settings.setdefault("queries", args.queries)
         return {"name": name} | settings if settings else name
 
     result = report(
@@ -160,7 +156,7 @@ def run_report(args: Namespace) -> Outcome:
         progress=not args.quiet,
     )
     for path in args.out:
-        EXPORTS[Path(path).suffix.lower()](result, path, overwrite=args.overwrite)
+        getattr(result, EXPORTS[Path(path).suffix.lower()])(path, overwrite=args.overwrite)
     tables = {
         part: json.loads(getattr(result, part).to_json(orient="records")) for part in ("cells", "differences")
     }
@@ -213,8 +209,7 @@ def saved_settings(args: Namespace) -> dict[str, Any]:
         return {}
     saved = storage.read_json(args.like)
     saved = saved.get("record", saved) if isinstance(saved, dict) else {}
-    saved = saved if isinstance(saved, dict) else {}
-    if not saved.get("attack") and not saved.get("settings"):
+    if not (isinstance(saved, dict) and (saved.get("attack") or saved.get("settings"))):
         raise ValueError(f"{args.like} records no settings.")
     return saved
 

@@ -30,27 +30,25 @@ def paper_steps(
     settings: paper.PaperSettings, reader: Reader, examples: Sequence[Example], seed: int
 ) -> Iterator[Step]:
     """The paper's loop, on one batch of like length after another."""
-    lexicon, waiting = Lexicon(reader), sorted(examples, key=lambda e: len(e.question) + len(e.context))[::-1]
+    lexicon, waiting = Lexicon(reader), sorted(examples, key=lambda e: len(e.question) + len(e.context))
     starts: dict[SoftText, Tensor] = {}  # the batch under way, and perhaps more
-    loop: Iterator[tuple[int, tuple[Reading, list[bool]]]] | None = None
+    loop: Iterator[tuple[int, Reading, list[bool]]] | None = None
 
-    def advance() -> tuple[int, tuple[Reading, list[bool]]]:
+    def advance() -> tuple[int, Reading, list[bool]]:
         nonlocal loop
         current, loop = loop, None  # if memory runs out, what is left of the batch starts again, smaller
         if current is None:
-            texts = list(starts)
-            group = next(group_by_length([len(text.encoded) for text in texts], reader.batch_tokens))
-            current = enumerate(
-                paper.optimise(reader, [(texts[i], starts[texts[i]]) for i in group], settings)
-            )
-        found = next(current)
-        loop = None if all(found[1][1]) else current
-        return found
+            pairs = list(starts.items())
+            group = next(group_by_length([len(text.encoded) for text in starts], reader.batch_tokens))
+            current = paper.optimise(reader, [pairs[i] for i in group], settings)
+        number, reading, done = next(current)
+        loop = None if all(done) else current
+        return number, reading, done
 
     while starts or waiting:
         while loop is None and waiting and sum(len(text.encoded) for text in starts) < reader.batch_tokens:
-            starts.update([paper.random_start(settings, lexicon, waiting.pop(0), seed)])
-        number, (reading, done) = serve(reader, advance)
+            starts.update([paper.random_start(settings, lexicon, waiting.pop(), seed)])
+        number, reading, done = serve(reader, advance)
         steps = [Step(number, settings, reading, row) for row in range(len(done))]
         last = [step for step, is_done in zip(steps, done, strict=True) if is_done]
         for step, prediction in zip(last, reader.predict([step.example for step in last]), strict=True):
@@ -74,12 +72,10 @@ def search_steps(settings: paper.PaperSettings, reader: Reader, searches: Iterat
                 asking[search] = search.send(answer)
 
     while True:
-        while (
-            sum(len(request.text.encoded) for request in asking.values()) < POOL_PASSES * reader.batch_tokens
-        ):
-            if (search := next(searches, None)) is None:
-                break
+        room = POOL_PASSES * reader.batch_tokens - sum(len(asked.text.encoded) for asked in asking.values())
+        while room > 0 and (search := next(searches, None)):
             asking[search] = next(search)
+            room -= len(asking[search].text.encoded)
         if not asking:
             return
         reply(Measure, lambda requests: serve(reader, partial(measure, settings, reader, requests)))

@@ -32,21 +32,14 @@ def resolve(method: Method) -> Attack:
         raise TypeError(f"An attack is a name, an Attack instance or its settings, not {method!r}.")
     settings: dict[str, Any] = {"name": method} if isinstance(method, str) else dict(method)
     name = settings.pop("name", "")
-    if name == AddSentDiverse.name and (
-        other := settings.pop("with", None)
-    ):  # as Table 2's `both` records it
-        name, settings = (
-            MixedAttack.name,
-            {k: v for k, v in other.items() if k != "name"} | {"rules": 0.5, "loose": 0},
-        )
+    if name == AddSentDiverse.name and (other := settings.pop("with", None)):
+        # The `both` row of Table 2 gives half of its questions to the rules.
+        return resolve(other | {"name": MixedAttack.name, "rules": 0.5, "loose": 0})
     if name in ATTACKS:
         return changed(ATTACKS[name](), settings)
     if name in Attack.defined:
         require_known(Attack.defined[name], settings)
         return Attack.defined[name](**settings)
-    hint = (
-        "AddSent is a published file, which `load_examples` opens"
-        if name == "addsent"
-        else "Or define its class"
-    )
-    raise ValueError(f"There is no attack {name!r}. Choose from {', '.join(ATTACKS)}. {hint}.")
+    if name == "addsent":
+        raise ValueError("There is no attack 'addsent'. It is a published file, which `load_examples` opens.")
+    raise ValueError(f"There is no attack {name!r}. Define its class, or choose from {', '.join(ATTACKS)}.")

@@ -105,21 +105,21 @@ def similarity(e: Tensor, bag: Tensor) -> Tensor:
 
 def optimise(
     reader: Reader, starts: Sequence[tuple[SoftText, Tensor]], settings: PaperSettings
-) -> Iterator[tuple[Reading, list[bool]]]:
-    """Eq. 11. Yields each step of the examples that are still going, and for each whether it was the last."""
+) -> Iterator[tuple[int, Reading, list[bool]]]:
+    """Eq. 11. Yields each step's number, its reading of the examples still going, and which are done."""
     texts, first_alphas = zip(*starts, strict=True)
     alpha = stacked(first_alphas, settings.length, fill=IMPOSSIBLE).to(reader.device).requires_grad_()
     optimizer = torch.optim.Adam([alpha], settings.learning_rate, (settings.beta1, settings.beta2))
     threshold = -torch.inf if settings.threshold is None else settings.threshold
     batch, going = SoftBatch(texts), torch.arange(len(texts), device=reader.device)
-    for number in range(1, settings.max_steps + 1):
+    for number in range(settings.max_steps):
         w = alpha[going].softmax(-1)  # eq. 5: (B, l, |V|)
         reading = loss_terms(reader, batch, w, settings)
         (alpha.grad,) = torch.autograd.grad(reading.terms["total"].sum(), alpha)  # the reader gets none
         optimizer.step()
-        is_done = (reading.terms["total"] < threshold) | (number == settings.max_steps)
+        is_done = (reading.terms["total"] < threshold) | (number + 1 == settings.max_steps)
         done = is_done.tolist()  # a step's only wait for the device
-        yield reading.detached(), done
+        yield number, reading.detached(), done
         if all(done):
             return
         if any(done):

@@ -89,9 +89,8 @@ class Search:
         self.settings, self.lexicon, self.rng = settings, lexicon, random_for(example, seed)
         self.position = choose_position(example, settings.position, self.rng)
         self.target = Target.drawn(lexicon, example, settings.lambda_q, settings.lambda_a, self.rng)
-        self.from_answer_sentence = (
-            bool(settings.answer_starts) and self.rng.random() < settings.answer_starts
-        )
+        share = settings.answer_starts
+        self.from_answer_sentence = share > 0 and self.rng.random() < share
         self.cost, self.numbers = Cost(), count()
         self.checked: set[str] = set()
         self.best: Step | None = None
@@ -124,9 +123,8 @@ class Search:
         if not (target.lambda_q or target.lambda_a):
             return list(islice(drafts, wanted))
 
-        def eq_9(
-            draft: Draft,
-        ) -> Tensor:  # a text can win before any descent, so the λs get their say here too
+        # A text can win before any descent, so the λs get their say here too.
+        def eq_9(draft: Draft) -> Tensor:
             e = self.lexicon.vectors[[token.id for token in draft.tokens]]
             return target.lambda_q * similarity(e, target.e_q) + target.lambda_a * similarity(e, target.e_a)
 
@@ -139,9 +137,7 @@ class Search:
         losses = []
         for draft, position in tries:
             vocabulary = self.lexicon.vocabulary_of(dict.fromkeys(draft.tokens, "start"))
-            text = SoftText(
-                self.target, vocabulary, position, len(draft.tokens), self.width, self.settings.crop
-            )
+            text = self.soft_text(vocabulary, position, len(draft.tokens))
             step, _ = yield from self.step(text, FIXED_LOGIT * rows_for(draft.tokens, vocabulary))
             losses.append(step.losses["total"])
         return tries[losses.index(min(losses))]
@@ -162,17 +158,14 @@ class Search:
             is_free[: len(tokens), 0] = torch.tensor([token not in start.draft.fixed for token in tokens])
             lead = torch.where(is_free, START_LOGIT, FIXED_LOGIT)
             alpha = 0.1 * alpha + lead * pad(rows_for(tokens, vocabulary), (0, 0, 0, slots - len(tokens)))
-        return (
-            SoftText(self.target, vocabulary, self.position, slots, self.width, settings.crop),
-            alpha,
-            is_free,
-        )
+        return self.soft_text(vocabulary, self.position, slots), alpha, is_free
+
+    def soft_text(self, vocabulary: LocalVocabulary, position: int, slots: int) -> SoftText:
+        return SoftText(self.target, vocabulary, position, slots, self.width, self.settings.crop)
 
     def descend(self, text: SoftText, alpha: Tensor, is_free: Tensor) -> Story:
-        settings = self.settings
-        adam = torch.optim.Adam(
-            [alpha.requires_grad_()], settings.learning_rate, (settings.beta1, settings.beta2)
-        )
+        settings, betas = self.settings, (self.settings.beta1, self.settings.beta2)
+        adam = torch.optim.Adam([alpha.requires_grad_()], settings.learning_rate, betas)
         while self.descents != settings.restart_every:
             _, gradient = yield from self.step(text, alpha, wants_gradient=True)
             if settings.optimizer == "mirror":

@@ -17,6 +17,7 @@ from .layouts import REQUIRED, Record, cell, field_names
 MAX_FILE_BYTES = 2**30  # SQuAD's training set has 30 MB
 # A packed file is refused once it is larger than this and has grown this many times.
 ALWAYS_UNPACKED, MAX_GROWTH = 2**24, 200
+TABLES = (".csv", ".tsv", ".txt")
 MOST_TITLE_ROWS = 50
 NO_HEADER = "it has no header row with the columns question, context and answer"
 
@@ -32,9 +33,7 @@ def require_bounded(size: int, packed_size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise ValueError(f"it is over the limit of {MAX_FILE_BYTES:,} bytes; split it")
     if size > max(ALWAYS_UNPACKED, MAX_GROWTH * packed_size):
-        raise ValueError(
-            f"it unpacks to over {MAX_GROWTH} times its size; if that is right, save it as plain text"
-        )
+        raise ValueError(f"it unpacks to over {MAX_GROWTH} times its size; save it as plain text")
 
 
 def contents(path: Path) -> bytes:
@@ -74,10 +73,8 @@ def json_records(content: bytes) -> Iterator[Record]:
             value = value["data"]
         for item in value if isinstance(value, list) else [value]:
             count += 1
-            yield (
-                f"{'article' if isinstance(item, dict) and 'paragraphs' in item else 'record'} {count}",
-                item,
-            )
+            is_article = isinstance(item, dict) and "paragraphs" in item
+            yield f"{'article' if is_article else 'record'} {count}", item
 
 
 def delimited_records(content: bytes) -> Iterator[Record]:
@@ -115,12 +112,9 @@ def workbook_records(content: bytes) -> Iterator[Record]:
     import pandas as pd
 
     try:
-        require_bounded(
-            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()), len(content)
-        )
-        sheets = pd.read_excel(
-            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
+        parts = zipfile.ZipFile(file := io.BytesIO(content)).infolist()
+        require_bounded(sum(part.file_size for part in parts), len(content))
+        sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     except (zipfile.BadZipFile, KeyError, SyntaxError, zlib.error) as error:
         raise ValueError(f"it is not a whole .xlsx workbook ({error})") from error
     tables = []
@@ -154,16 +148,11 @@ def table_records(header: Sequence[Any], rows: Iterable[tuple[str, Sequence[Any]
         if any(text.strip() for text in cells[width:]):
             raise ValueError(f"{where} has more cells than the header; quote text that holds the separator")
         if any(text.strip() for text in cells):
-            yield (
-                where,
-                {name: cells[i] if name == "context" else cells[i].strip() for i, name in columns.items()},
-            )
+            fields = {
+                name: cells[i] if name == "context" else cells[i].strip() for i, name in columns.items()
+            }
+            yield where, fields
 
 
-READERS = {
-    ".json": json_records,
-    ".jsonl": json_records,
-    ".xlsx": workbook_records,
-    ".parquet": parquet_records,
-}
-READERS |= dict.fromkeys((".csv", ".tsv", ".txt"), delimited_records)
+READERS = dict.fromkeys((".json", ".jsonl"), json_records) | dict.fromkeys(TABLES, delimited_records)
+READERS |= {".xlsx": workbook_records, ".parquet": parquet_records}

@@ -149,7 +149,7 @@ class Reader(nn.Module, ABC):
         return Tokens(self.tokenize("?").ids[:1], [(0, len(text))])
 
     def windows(self, source: Encoded, owner: int) -> list[Window]:
-        """The stretches that are read of `source`, example number `owner`. No other token can be the answer."""
+        """The stretches that are read of `source`, example number `owner`. The answer lies in one."""
         whole = range(len(source.passage.ids))
         return cut_windows(source, owner, whole, size=self.window_tokens, overlap=self.window_overlap)
 

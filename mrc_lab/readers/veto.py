@@ -66,7 +66,7 @@ class VetoedReader(Reader):
         return *self.untouched(batch, soft), *self.twin(batch, soft)
 
     def both_readings(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> Tensor:
-        """As `log_probs` for `encoded` and `soft`: (untouched and retrained, start and end, examples, tokens)."""
+        """The untouched and the retrained `log_probs` for `encoded` and `soft`: (2, 2, examples, tokens)."""
         return torch.stack(self.read_windows(encoded, soft)).unflatten(0, (2, 2))
 
     def log_probs(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> StartEnd:

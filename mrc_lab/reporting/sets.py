@@ -35,7 +35,7 @@ LABELS = {  # a short label, and a plain name
     "gradient": ("gradient", "Gradient attack"),
     "gradient-paper": ("gradient-paper", "Liu et al.'s gradient attack"),
 }
-TABLE_2 = ("AS worst", "AS-gen", "AA", "AAE", "AAC", "ANA")
+TABLE_2 = ("AS-gen", "AA", "AAE", "AAC", "ANA")  # beside the published AddSent
 SQUAD_ID = re.compile(r"[0-9a-f]{24}")
 
 # An attack with the name that it was asked for by, or the name or path of a file of attacked examples.
@@ -56,9 +56,7 @@ class Column:
 
 
 def wanted_set(given: Method | storage.PathLike) -> Wanted:
-    if isinstance(given, os.PathLike) or (
-        isinstance(given, str) and given not in ATTACKS and is_file_name(given)
-    ):
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and is_file_name(given)):
         return str(given), None
     # Two presets of one attack share their own name.
     return given if isinstance(given, str) else resolve(given).name, resolve(given)
@@ -87,32 +85,14 @@ def stored_rows(name: str, examples: Sequence[Example]) -> list[Example]:
 
 def stored_columns(name: str, rows: Sequence[Example], offered: int) -> list[Column]:
     if name not in PUBLISHED:
-        label, attacked = (
-            Path(name).name.removesuffix(".gz").removesuffix(".json"),
-            [r for r in rows if r.is_attacked],
-        )
-        return [
-            Column(
-                label, f"Saved texts: {label}", f"the attacked rows of {Path(name).name}", attacked, offered
-            )
-        ]
+        file, attacked = Path(name).name, [row for row in rows if row.is_attacked]
+        label = file.removesuffix(".gz").removesuffix(".json")
+        return [Column(label, f"Saved texts: {label}", f"the attacked rows of {file}", attacked, offered)]
     (label, title), origin = PUBLISHED[name], f"Jia and Liang's published {name}"
-    worst, mean = (
-        f"{origin}, each question's worst attacked row",
-        f"{origin}, over all rows, clean ones included",
-    )
-    return [
-        Column(
-            f"{label} worst",
-            f"{title}, worst case",
-            worst,
-            rows,
-            offered,
-            "worst",
-            in_table_2=name == "addsent",
-        ),
-        Column(f"{label} mean", f"{title}, mean", mean, rows, offered),
-    ]
+    worst = f"{label} worst", f"{title}, worst case", f"{origin}, each question's worst attacked row"
+    mean = f"{label} mean", f"{title}, mean", f"{origin}, the mean over all rows, clean ones included"
+    in_table_2 = name == "addsent"
+    return [Column(*worst, rows, offered, "worst", in_table_2=in_table_2), Column(*mean, rows, offered)]
 
 
 def changed_settings(name: str, method: Attack) -> str:
@@ -152,10 +132,8 @@ def fixed_column(
             save_examples(edited, path, overwrite=True, record=made | {"passes": passes})
     (label, title), changes = LABELS.get(name, (name, name)), changed_settings(name, method)
     in_table_2 = label in TABLE_2 and is_ours(method) and not changes
-    label, title = (
-        f"{label}({changes})" if is_repeated and changes else label,
-        title + f" ({changes})" * bool(changes),
-    )
+    if changes:
+        label, title = f"{label}({changes})" if is_repeated else label, f"{title} ({changes})"
     description = f"{name}, " + (f"searched against {source.origin}" if source else "made without a reader")
     return Column(label, title, description, edited, len(examples), "mean", searched, passes, in_table_2)
 

@@ -25,9 +25,8 @@ def answers_by_margin(reader: VetoedReader, examples: Sequence[Example], progres
     """From one reading of each example: its answer at each of `MARGINS`, then the retrained reader's."""
     reader.prepare(examples)
     found: dict[int, list[str]] = {}
-    groups = list(
-        group_by_length([len(e.question) + len(e.context) for e in examples], 8 * reader.batch_tokens)
-    )
+    sizes = [len(example.question) + len(example.context) for example in examples]
+    groups = list(group_by_length(sizes, 8 * reader.batch_tokens))
     with reader.evaluating(), torch.no_grad():
         for group in tqdm(groups, "measuring", unit="batch", disable=not (progress and groups)):
             encoded = [reader.encode(examples[i]) for i in group]
@@ -39,29 +38,27 @@ def answers_by_margin(reader: VetoedReader, examples: Sequence[Example], progres
 
 
 def effects(reader: VetoedReader, examples: Sequence[Example], name: str, progress: bool) -> list[Row]:
-    """For each margin: F1, its change from the untouched reader's, and how many answers are others."""
+    """For each margin, under keys that start with `name`."""
     answers = processes.shared_out(partial(answers_by_margin, reader, progress=progress), examples)
-    before = [own[MARGINS.index(None)] for own in answers]
+    by_margin = [[own[i] for own in answers] for i in range(len(MARGINS))]
+    found = (effect(by_margin[-1], after, examples) for after in by_margin)
+    return [{f"{name}_{key}": value for key, value in row.items()} for row in found]
 
-    def effect(after: list[str]) -> Row:
-        if not examples:
-            return {f"{name}_f1": None, f"{name}_n": 0}
-        changes = [
-            100 * (f1(new, e) - f1(old, e)) for new, old, e in zip(after, before, examples, strict=True)
-        ]
-        return {
-            f"{name}_f1": 100 * fmean(map(f1, after, examples)),
-            f"{name}_n": len(examples),
-            f"{name}_change": fmean(changes),
-            f"{name}_interval": list(
-                with_unseen(fmean(changes), bootstrap_interval(changes), len(changes), -100)
-            ),
-            f"{name}_changed": sum(
-                answer_words(a) != answer_words(b) for a, b in zip(after, before, strict=True)
-            ),
-        }
 
-    return [effect([own[i] for own in answers]) for i in range(len(MARGINS))]
+def effect(before: list[str], after: list[str], examples: Sequence[Example]) -> Row:
+    """F1, its change from the untouched reader's, and how many answers are others."""
+    if not examples:
+        return {"f1": None, "n": 0}
+    changes = [100 * (f1(new, e) - f1(old, e)) for new, old, e in zip(after, before, examples, strict=True)]
+    return {
+        "f1": 100 * fmean(map(f1, after, examples)),
+        "n": len(examples),
+        "change": fmean(changes),
+        "interval": list(with_unseen(fmean(changes), bootstrap_interval(changes), len(changes), -100)),
+        "changed": sum(
+            answer_words(new) != answer_words(old) for new, old in zip(after, before, strict=True)
+        ),
+    }
 
 
 def calibrate(
@@ -69,9 +66,7 @@ def calibrate(
 ) -> Row:
     """The chosen margin with its cost and gain, and under "curve" those of every margin."""
     costs, gains = effects(reader, clean, "clean", progress), effects(reader, attacked, "attacked", progress)
-    curve = [
-        {"margin": margin} | cost | gain for margin, cost, gain in zip(MARGINS, costs, gains, strict=True)
-    ]
+    curve = [{"margin": margin} | costs[i] | gains[i] for i, margin in enumerate(MARGINS)]
     return choose(curve, budget) | {"curve": curve}
 
 

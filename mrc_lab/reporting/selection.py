@@ -1,0 +1,89 @@
+"""Which questions and sets a report uses, with a note for whatever it leaves out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..attacks import TextAttack, resolve
+from ..data import subsample
+from ..examples import Example, labelled
+from .sets import PUBLISHED, Column, Wanted, fixed_column, stored_columns, stored_rows
+
+STAND_IN = "addsent-generated"
+
+
+def default_sets(*, searched: bool) -> list[str]:
+    return ["addsent", *(["addany", "addanyextend"] if searched else []), "addansctx", "addnegans"]
+
+
+def choose_questions(
+    examples: Sequence[Example], wanted: Sequence[Wanted], limit: int | None, seed: int, notes: list[str]
+) -> tuple[list[Example], dict[str, list[Example]]]:
+    """The clean questions to use, and the published or saved sets' rows for them."""
+    examples = labelled(examples, "a report")
+    clean = [example for example in examples if not example.is_attacked]
+    if not clean:
+        raise ValueError(
+            "A report starts from clean questions, and there are none. `score` takes attacked ones."
+        )
+    if len(clean) < len(examples):
+        notes.append(f"The data has {len(examples) - len(clean)} attacked rows; DEV is its clean rows only.")
+
+    stored: dict[str, list[Example]] = {}
+    for name in (name for name, method in wanted if not method):
+        try:
+            stored[name], reason = stored_rows(name, clean), "it has none of these questions"
+        except OSError:
+            if name not in PUBLISHED:
+                raise
+            stored[name], reason = [], "it could not be downloaded"
+        if name not in PUBLISHED and not any(row.is_attacked for row in stored[name]):
+            raise ValueError(f"{name} has no attacked version of any of these questions.")
+        if not stored[name]:
+            instead = f"; {STAND_IN} stands in for it" if name == "addsent" else ""
+            notes.append(f"The published {name} is not used, because {reason}{instead}.")
+
+    if limit is not None and len(clean) > limit:
+        covered = {row.question_id for rows in stored.values() for row in rows}
+        preferred = subsample([example for example in clean if example.id in covered], limit, seed=seed)
+        others = [example for example in clean if example.id not in covered]
+        filling = subsample(others, limit - len(preferred), seed=seed) if len(preferred) < limit else []
+        first = ", those of the published or saved sets first" if covered else ""
+        notes.append(f"{limit} of the {len(clean)} questions are drawn{first}. Raise the limit for more.")
+        clean = preferred + filling
+    ids = {example.id for example in clean}
+    return clean, {name: [row for row in rows if row.question_id in ids] for name, rows in stored.items()}
+
+
+def fixed_columns(
+    wanted: Sequence[Wanted],
+    stored: Mapping[str, list[Example]],
+    clean: list[Example],
+    searched: list[Example],
+    options: Mapping[str, Any],
+) -> Iterator[Column]:
+    names = [name for name, _ in wanted]
+    for name, method in wanted:
+        if name == "addsent" and not stored[name] and STAND_IN not in names:
+            name, method = STAND_IN, resolve(STAND_IN)
+        if method:
+            questions = clean if isinstance(method, TextAttack) else searched
+            yield fixed_column(name, method, questions, is_repeated=names.count(name) > 1, **options)
+        elif stored[name]:
+            yield from stored_columns(name, stored[name], len(clean))
+
+
+def choose_averaged(
+    columns: Sequence[Column], fingerprints: Mapping[str, str], notes: list[str]
+) -> list[str]:
+    """Table 2's adversarial columns at their own settings, less those searched against a compared reader."""
+    has_addsent = any(column.label == "AS worst" for column in columns)
+    averaged = []
+    for column in columns:
+        if own := [name for name, fingerprint in fingerprints.items() if fingerprint == column.source]:
+            # Left out for every reader, or their averages would be over different columns.
+            notes.append(f"{column.label} was searched against {own[0]}, so it enters no average.")
+        elif column.in_table_2 and not (has_addsent and column.label == "AS-gen"):
+            averaged.append(column.label)
+    if averaged:
+        notes.append(f"average: the mean of {', '.join(averaged)}.")
+    return averaged

@@ -1,23 +1,21 @@
 """The rows of the manual's tables, worked out from the per-question scores in data/results."""
 
+from functools import cache
 from statistics import fmean
 
 import pandas as pd
 
+from mrc_lab import course
 from mrc_lab.analysis.estimates import FIVE, estimate_f1
 from mrc_lab.analysis.similarity import AXES, covered
-from mrc_lab.course import (
-    _f1_by_set,
-    recorded,
-    recorded_f1,
-    recorded_iterations,
-    recorded_texts,
-)
+from mrc_lab.course import _f1_by_set, recorded_f1, recorded_iterations, recorded_texts
 from mrc_lab.experiments.ablation import TAUGHT
 from mrc_lab.experiments.classic import COMPARED
 from mrc_lab.experiments.training_texts import TERMS
 from mrc_lab.metrics import rate_interval
 from mrc_lab.readers.classic import ABLATION
+
+recorded, recorded_margins = cache(course.recorded), cache(course.recorded_margins)
 
 
 def row(*cells):
@@ -380,6 +378,46 @@ def drqa_claims():
     yield claim(
         "It costs little on clean passages: we allow 1 point", half, "drqa-taught", "drqa", "DEV", above=-1
     )
+
+
+VETO_SETS = {"DEV": "addsent", "AS worst": "addsent", "AS mean": "addsent", "AAC": "echoes", "ANA": "echoes"}
+
+
+def veto_change(label, setting="hardened"):
+    f1 = recorded_margins(f"veto-{VETO_SETS[label]}")
+    return f1[setting][label] - f1["untouched"][label]
+
+
+def veto():
+    plain = table_2("tuned"), table_2("untouched")
+    for label, part in VETO_SETS.items():
+        f1, asked = recorded_margins(f"veto-{part}"), recorded(f"veto-{part}")["questions"][label]
+        changes = veto_change(label), veto_change(label, "retrained"), plain[0][label] - plain[1][label]
+        yield row(
+            label,
+            f"{len(asked):,}",
+            f"{f1['untouched'][label]:.1f}",
+            *(f"{change:+.1f}" for change in changes),
+        )
+
+
+def veto_curve():
+    for point in recorded("harden-default")["summary"]["history"][-1]["curve"][:-1]:
+        held_out = f"{point['clean_change']:+.1f}", point["clean_changed"], f"{point['attacked_change']:+.1f}"
+        tested = (f"{veto_change(label, str(point['margin'])):+.1f}" for label in ("DEV", "AS worst"))
+        yield row(f"{point['margin']:g}", *held_out, *tested)
+
+
+def fresh_wins(rows):
+    return counted([row["status"] == "fooled" for row in rows.values() if row["status"] != "already_wrong"])
+
+
+def veto_texts():
+    for part in ("unread", "tries", "descent"):
+        run, f1 = recorded(f"texts-{part}"), recorded_margins(f"texts-{part}")
+        cost = run["settings"]["attacked"], f"{run['hardening']['cpu_seconds'] / 60:.1f}"
+        changes = (f"{f1['hardened'][label] - f1['untouched'][label]:+.1f}" for label in ("DEV", "AS-gen"))
+        yield row(f"`{part}`", *cost, *changes, fresh_wins(run["fresh"]))
 
 
 def benchmark_rows(name):

@@ -354,6 +354,11 @@ def test_unicode_files_are_never_taken_for_another_encoding(tmp_path, text, enco
     assert lab.load_examples(tmp_path / "a.csv")[0].context == f"{text * 9} x"
 
 
+def test_squads_own_passages_are_decoded_rightly(public_data):
+    passages = sorted({e.context for e in lab.load_examples("squad-dev") if not e.context.isascii()})
+    assert len(passages) > 500 and all(files.decoded(text.encode()) == text for text in passages)
+
+
 def test_a_small_file_takes_little_memory():
     lab.load_examples(INPUTS / "exports" / "mrqa.jsonl.gz")
     tracemalloc.start()

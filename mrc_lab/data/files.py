@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+import math
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +20,7 @@ MAX_FILE_BYTES = 2**30  # SQuAD's training set has 30 MB
 # A packed file is refused once it is larger than this and has grown this many times.
 ALWAYS_UNPACKED, MAX_GROWTH = 2**24, 200
 TABLES = (".csv", ".tsv", ".txt")
+MOST_CHAOS = 0.2  # charset-normalizer's own limit for text that looks garbled
 MOST_TITLE_ROWS = 50
 NO_HEADER = "it has no header row with the columns question, context and answer"
 
@@ -53,8 +56,15 @@ def contents(path: Path) -> bytes:
 def decoded(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    if (text := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    # Valid Unicode is never taken for anything else. Windows-1252 fits nearly any bytes.
+    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if text is None or (text.encoding == "cp1252" and text.chaos > MOST_CHAOS):
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    if text.encoding == "cp1252" and not content.isascii():
+        warnings.warn(
+            "The file is read as Windows-1252. If its accents look wrong, save it as UTF-8.", stacklevel=1
+        )
     return str(text)
 
 

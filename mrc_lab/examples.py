@@ -31,7 +31,7 @@ class Insertion:
     attack: str
     text: str
     start: int
-    earlier: tuple["Insertion", ...] = ()  # the texts that the passage had been given before
+    earlier: tuple["Insertion", ...] = field(default=(), repr=False)  # the passage's other inserted texts
 
     @property
     def end(self) -> int:

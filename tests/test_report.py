@@ -198,10 +198,10 @@ def test_it_opens_with_what_was_tested_and_the_finding():
         repr(lab.report(READERS, QUESTIONS, sets=["copy", "random"], data_name="zoo.csv")).split()
     )
     assert (
-        text.startswith("Tested on 40 questions from zoo.csv") and "gullible (a reader of your own)" in text
+        text.startswith("Tested on 40 questions from zoo.csv") and "“gullible” (a reader of your own)" in text
     )
     assert "hardest set is “The question's own words”, on which F1 goes from 100.0 to 75.0" in text
-    assert "steady scores +25.0" in text and "10 of 40 (25%)" in text
+    assert "“steady” scores +25.0" in text and "10 of 40 (25%)" in text
 
 
 @pytest.mark.parametrize("n", [1, 3, 6, 20, 60])

@@ -160,7 +160,7 @@ def test_the_shipped_adapter_is_the_recorded_default_run(distilbert):
     )
     assert lab.Recipe(**run["settings"]) == lab.Recipe() and resolve(run["attack"]) == MixedAttack()
     assert sum(file.stat().st_size for file in storage.packaged(HARDENED).iterdir()) < 5e6
-    lured = SAMPLE[0].insert("The Gannet Point lighthouse was designed by Edwin Marsh.")
-    assert [p.text for p in hardened.predict([SAMPLE[0], lured])] == ["Martha Quill"] * 2
+    lured = SAMPLE[1].insert("The lamp at Gannet Point was first lit in 1902.", 0)
+    assert [reader.predict([lured])[0].text for reader in (distilbert, hardened)] == ["1902", "1874"]
     with pytest.raises(ValueError, match="other weights"):
         lab.VetoedReader.from_adapter(tiny.bert(), storage.packaged(HARDENED))

@@ -39,8 +39,8 @@ def choose_questions(
         if name not in PUBLISHED and not any(row.is_attacked for row in stored[name]):
             raise ValueError(f"{name} has no attacked version of any of these questions.")
         if not stored[name]:
-            instead = f"; {STAND_IN} stands in for it" if name == "addsent" else ""
-            notes.append(f"The published {name} is not used, because {reason}{instead}.")
+            instead = "; our own lookalike sentences stand in for it" if name == "addsent" else ""
+            notes.append(f"The published {PUBLISHED[name][1]} is not used, because {reason}{instead}.")
 
     if limit is not None and len(clean) > limit:
         covered = {row.question_id for rows in stored.values() for row in rows}

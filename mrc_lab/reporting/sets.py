@@ -35,6 +35,11 @@ LABELS = {  # a short label, and a plain name
     "gradient": ("gradient", "Gradient attack"),
     "gradient-paper": ("gradient-paper", "Liu et al.'s gradient attack"),
 }
+LOOKALIKE = "the question, changed in one place and made a statement with a wrong answer"
+MADE_FROM = dict.fromkeys(("addsent-generated", "addsentmod", "addsentdiverse"), LOOKALIKE) | {
+    "addansctx": "a copy of the sentence that holds the answer, with the answer taken out",
+    "addnegans": "a copy of the sentence that holds the answer, with “not” and a wrong answer",
+}
 TABLE_2 = ("AS-gen", "AA", "AAE", "AAC", "ANA")  # beside the published AddSent
 SQUAD_ID = re.compile(r"[0-9a-f]{24}")
 
@@ -134,7 +139,8 @@ def fixed_column(
     in_table_2 = label in TABLE_2 and is_ours(method) and not changes
     if changes:
         label, title = f"{label}({changes})" if is_repeated else label, f"{title} ({changes})"
-    description = f"{name}, " + (f"searched against {source.origin}" if source else "made without a reader")
+    how = f"searched against {source.origin}" if source else "made without a reader"
+    description = f"{MADE_FROM.get(name, f'the attack {name}')}; {how}"
     return Column(label, title, description, edited, len(examples), "mean", searched, passes, in_table_2)
 
 

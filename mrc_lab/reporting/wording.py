@@ -21,7 +21,7 @@ def with_interval(cell: Mapping[str, Any], sign: str = "") -> str:
 
 def opening(cells: pd.DataFrame, differences: pd.DataFrame, record: Mapping[str, Any]) -> str:
     """What was tested, and what was found."""
-    names = [label if label == model else f"{label} ({model})" for label, model in record["models"].items()]
+    names = [f"“{label}”" + f" ({model})" * (label != model) for label, model in record["models"].items()]
     clean, data = cells[cells["set"] == CLEAN].to_dict("records"), record["data"]
     questions = (
         f"{clean[0]['questions']:,} question{'s' * (clean[0]['questions'] > 1)}{f' from {data}' * bool(data)}"
@@ -34,13 +34,13 @@ def opening(cells: pd.DataFrame, differences: pd.DataFrame, record: Mapping[str,
         return sentences[0]
     worst = attacked.loc[(attacked["f1"] - attacked["clean_f1"]).idxmin()].to_dict()
     sentences.append(
-        f"For {worst['reader']} the hardest set is “{worst['name']}”, on which F1 goes from "
+        f"For “{worst['reader']}” the hardest set is “{worst['name']}”, on which F1 goes from "
         f"{worst['clean_f1']:.1f} to {with_interval(worst)}."
     )
     changes = differences[differences["minus"] == worst["reader"]].set_index(["reader", "set"])
     for other in (cell["reader"] for cell in clean[1:]):
         there, otherwise = (with_interval(changes.loc[other, label], "+") for label in (worst["set"], CLEAN))
-        sentences.append(f"Against that, {other} scores {there} there, and {otherwise} on clean passages.")
+        sentences.append(f"Against that, “{other}” scores {there} there, and {otherwise} on clean passages.")
     return " ".join(sentences)
 
 
@@ -61,7 +61,7 @@ def tables(cells: pd.DataFrame, differences: pd.DataFrame) -> Iterator[tuple[str
 
 
 def titled(cell: Mapping[str, Any]) -> str:
-    return f"{cell['name']} [{cell['set']}]"
+    return cell["name"] if cell["set"] == AVERAGE else f"{cell['name']} [{cell['set']}]"
 
 
 def described(cell: Mapping[str, Any]) -> dict[str, str]:
@@ -79,7 +79,6 @@ def described(cell: Mapping[str, Any]) -> dict[str, str]:
 def breakdown_table(cells: pd.DataFrame, by: str) -> pd.DataFrame:
     table: dict[str, dict[str, str]] = {}
     for cell in cells.to_dict("records"):
-        table.setdefault(f"{cell[by]}: {cell['reader']}", {})[cell["set"]] = (
-            f"{with_interval(cell)}, n = {cell['n']}"
-        )
+        row = table.setdefault(f"{cell[by]}: {cell['reader']}", {})
+        row[cell["set"]] = "{f1:.0f} ({low:.0f} to {high:.0f}), n = {n}".format(**cell)
     return pd.DataFrame(table.values(), index=list(table)).fillna("")

@@ -20,7 +20,7 @@ from mrc_lab.attacks import resolve
 from mrc_lab.experiments.benchmark import BENCHMARK
 from mrc_lab.experiments.classic import COMPARED
 from mrc_lab.experiments.training_texts import TERMS
-from mrc_lab.readers import DEFAULT_READER
+from mrc_lab.readers import DEFAULT_READER, HARDENED
 from mrc_lab.training.classic import EQUAL_BUDGET
 
 ROOT = Path(__file__).parent.parent
@@ -42,9 +42,10 @@ def commands(text):
 
 @pytest.fixture
 def workplace(tmp_path, monkeypatch, public_data, spacy_model):
-    """An empty folder to work in, with a tiny reader under the default one's name."""
+    """An empty folder to work in, with tiny readers under the names of the default and the hardened one."""
     tiny.bert().save(tmp_path / "data" / "models" / DEFAULT_READER)
     (tmp_path / "data" / "addonesent.json.gz").write_bytes((public_data / "addonesent.json.gz").read_bytes())
+    tiny.vetoed(tiny.bert()).save(tmp_path / HARDENED)
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
 

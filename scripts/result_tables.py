@@ -380,7 +380,13 @@ def drqa_claims():
     )
 
 
-VETO_SETS = {"DEV": "addsent", "AS worst": "addsent", "AS mean": "addsent", "AAC": "echoes", "ANA": "echoes"}
+VETO_SETS = {
+    "DEV": "addsent",
+    "AS worst": "addsent",
+    "AS mean": "addsent",
+    "AAC": "answer-sentence",
+    "ANA": "answer-sentence",
+}
 
 
 def veto_change(label, setting="hardened"):

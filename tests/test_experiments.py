@@ -129,9 +129,9 @@ def test_a_vetos_record_gives_its_score_at_every_margin(workshop, monkeypatch):
     reader = lab.harden(student, TEST[:10], validation=[], epochs=8).reader
     reader.save(out / "vetoed")
     vetoed = out, replace(setup, model=str(out / "vetoed"))
-    run = result(vetoed, "veto", "echoes")
+    run = result(vetoed, "veto", "answer-sentence")
     monkeypatch.setattr(course, "recorded", lambda _: run)
-    rows, found = written(AddAnsCtx(), TEST, 0), course.recorded_margins("veto-echoes")
+    rows, found = written(AddAnsCtx(), TEST, 0), course.recorded_margins("veto-answer-sentence")
     readers = {"hardened": reader, "untouched": student, "retrained": reader.retrained()}
     readers["0.5"] = copy.deepcopy(reader)
     readers["0.5"].margin = 0.5

@@ -12,6 +12,10 @@ from ..experiments import EXPERIMENTS
 from ..training.run import RUN_FILE, TEXTS_FILE, UNFINISHED
 
 
+class BadSetting(argparse.ArgumentTypeError, ValueError):
+    """argparse shows its message, and so does `main`."""
+
+
 def value(text: str) -> Any:
     """A number, true, false, null or a list, as in JSON; anything else is a word."""
     try:
@@ -23,7 +27,7 @@ def value(text: str) -> Any:
 def setting(text: str) -> tuple[str, Any]:
     name, equals, given = text.partition("=")
     if not equals:
-        raise ValueError(f"write NAME=VALUE, not {text!r}")
+        raise BadSetting(f"write NAME=VALUE, not {text!r}")
     return name.replace("-", "_"), value(given)
 
 

@@ -31,7 +31,7 @@ TEXTS = {
 }
 SETS = {
     "addsent": ("DEV", "AS worst", "AS mean"),
-    "echoes": ("AAC", "ANA"),
+    "answer-sentence": ("AAC", "ANA"),
     "searched": ("AA", "AAE"),
     "dev": ("all of DEV",),
 }

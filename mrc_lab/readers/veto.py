@@ -52,6 +52,8 @@ class VetoedReader(Reader):
     precision, batch_tokens, halvings = map(untouched_setting, ("precision", "batch_tokens", "halvings"))
 
     def __init__(self, untouched: Reader, margin: float | None = CAUTIOUS_MARGIN, seed: int = 0) -> None:
+        if isinstance(untouched, VetoedReader):
+            raise ValueError("This reader has a veto already. `harden` trains that one further.")
         super().__init__()
         self.untouched, self.margin, self.is_forked = untouched, margin, adapter.can_fork(untouched)
         self.twin = adapter.forked(untouched, seed) if self.is_forked else copy.deepcopy(untouched)

@@ -54,7 +54,7 @@ def report(
         raise ValueError("A report needs a reader, or a {name: reader} mapping.")
     if sets is None:
         sets = default_sets(searched=source is not None)
-    sets = [sets] if isinstance(sets, str) else sets
+    sets = [sets] if isinstance(sets, str | Path) else sets
     wanted, adaptive = list(map(wanted_set, sets)), None if fresh is None else resolve(fresh)
     if len({repr(pair) for pair in wanted}) < len(wanted):
         raise ValueError("An attack with the same settings can fill only one column of a report.")

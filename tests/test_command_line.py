@@ -12,6 +12,7 @@ import mrc_lab as lab
 from mrc_lab import demo
 from mrc_lab._cli.main import main
 from mrc_lab._runtime import storage
+from mrc_lab.language import common_words
 
 
 @pytest.fixture
@@ -113,8 +114,9 @@ def test_a_seed_fixes_the_result_across_processes(tmp_path):
 def test_the_demo(capsys, monkeypatch):
     questions = [tiny.marked("It was [Ida].", f"Who fed the {pet}?", id=pet) for pet in ("cat", "dog", "emu")]
     monkeypatch.setattr(demo, "load_examples", lambda *_, **__: questions)
+    others = dict.fromkeys(common_words(), 0.0)
     gullible, wiser = (
-        tiny.FavouriteWordReader({"Ida": 5.0, "cat": 9.0, "dog": dog, "time": 0.0}) for dog in (9.0, 0.0)
+        tiny.FavouriteWordReader(others | {"Ida": 5.0, "cat": 9.0, "dog": dog}) for dog in (9.0, 0.0)
     )
     demo.demo(gullible, wiser, method="copy")
     printed = capsys.readouterr().out

@@ -8,11 +8,12 @@ import warnings
 import pytest
 import tiny
 import torch
-from mrc_lab.attacks.perturbation import Perturbation, loss_terms
 from tiny import SAMPLE
 
 import mrc_lab as lab
 from mrc_lab import language
+from mrc_lab.attacks import SoftBatch, paper
+from mrc_lab.attacks.soft_text import stacked
 from mrc_lab.attacks.vocabulary import RELATIONS, Lexicon
 from mrc_lab.readers.classic import annotation
 
@@ -43,10 +44,12 @@ def test_an_attacks_gradient_is_the_cpus(reader, device):
 
     def gradient(model):
         attack, lexicon = lab.GradientAttack.paper(length=4), Lexicon(model)
-        batch = [Perturbation(attack, lexicon, example, 0) for example in (SAMPLE[0], SAMPLE[7])]
+        starts = [paper.random_start(attack, lexicon, example, 0) for example in (SAMPLE[0], SAMPLE[7])]
+        texts, alphas = zip(*starts, strict=True)
+        w = stacked([alpha.requires_grad_().softmax(-1) for alpha in alphas], 4).to(model.device)
         with model.evaluating():
-            terms = loss_terms(batch)[0]
-        return torch.autograd.grad(terms["answer"].sum(), batch[0].alpha)[0].flatten().double()
+            terms = paper.loss_terms(model, SoftBatch(texts), w, attack).terms
+        return torch.autograd.grad(terms["answer"].sum(), alphas[0])[0].flatten().double()
 
     expected = gradient(reader.double())
     assert torch.cosine_similarity(gradient(reader.to(device, torch.float32)), expected, 0, 1e-30) > 0.99

@@ -49,6 +49,7 @@ def paper_steps(
         while loop is None and waiting and sum(len(text.encoded) for text in starts) < reader.batch_tokens:
             starts.update([paper.random_start(settings, lexicon, waiting.pop(), seed)])
         number, reading, done = serve(reader, advance)
+        reading = reading.detached("cpu") if any(done) else reading  # once, and not for each that is done
         steps = [Step(number, settings, reading, row) for row in range(len(done))]
         last = [step for step, is_done in zip(steps, done, strict=True) if is_done]
         for step, prediction in zip(last, reader.predict([step.example for step in last]), strict=True):

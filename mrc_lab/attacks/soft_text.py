@@ -65,7 +65,7 @@ class SoftText:
 
     @cached_property
     def V(self) -> Tensor:
-        return self.vocabulary.vectors.to(self.target.reader.device)
+        return self.vocabulary.vectors.to(self.target.reader.device, non_blocking=True)
 
     @property
     def middle(self) -> range:

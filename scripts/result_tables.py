@@ -468,6 +468,11 @@ def quoted():
     yield from map(fooled, ("benchmark-roberta", "benchmark-diverse"))
     ranks = recorded("retriever-dev")["questions"].values()
     yield from (rate([rank is not None and rank <= k for rank in ranks]) for k in (1, 5))
+    kinds = {
+        part: recorded_margins(f"texts-{part}")["hardened"]["AS-gen"]
+        for part in ("unread", "tries", "descent")
+    }
+    yield f"{kinds['descent'] - kinds['tries']:+.1f} {kinds['unread'] - kinds['descent']:+.1f}"
     yield from (*plain_on_all_of_dev(), *precision())
     yield f"{table_2('both')['DEV'] - table_2('both')['AS worst']:.1f}"
     start, middle, end = (

@@ -17,6 +17,10 @@ from ..training.fit import Row, Schedule, fit
 READ_AT_ONCE = 500
 
 
+def outside_a_run(name: str, part: str) -> dict[str, Any]:
+    raise ValueError(f"{name} {part} can be had only inside `run_experiment`.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     """What all parts of a run share, and where the current part keeps its unfinished work."""
@@ -32,7 +36,7 @@ class Setup:
     overwrite: bool = False  # unfinished work that came from other inputs
     sources: dict[str, str] = field(default_factory=dict, compare=False)  # a fingerprint for each set used
     # The result of another experiment's part, which is run first if it is not beside this one.
-    needs: Callable[[str, str], dict[str, Any]] = field(default=lambda name, part: {}, compare=False)
+    needs: Callable[[str, str], dict[str, Any]] = field(default=outside_a_run, compare=False)
 
     def examples(self, name: str) -> list[Example]:
         """The named set, or at sample scale the part of the sample that stands in for it."""

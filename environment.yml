@@ -5,39 +5,40 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
-  - accelerate>=1.13,<2
-  - charset-normalizer>=3.4,<4
-  - datasets>=5.0,<6
+  - accelerate>=1.13
+  - charset-normalizer>=3.4
+  - datasets>=4.8.5
   - filelock>=3.20
-  - hypothesis>=6.150,<7
-  - ipywidgets>=8.1,<9
-  - jinja2>=3.1,<4
-  - jupyterlab>=4.6,<5
-  - matplotlib-base>=3.10,<4
+  - hypothesis>=6.150
+  - ipywidgets>=7.7.1
+  - jinja2>=3.1
+  - jupyterlab>=4.6
+  - matplotlib-base>=3.10
   - mypy>=1.20,<2
-  - nbval>=0.11,<1
-  - nltk>=3.10,<4
-  - numpy>=2.3,<3
-  - openpyxl>=3.1,<4
-  - pandas>=3.0,<4
-  - pooch>=1.9,<2
-  - psutil>=7,<8
+  - nbval>=0.11
+  - nltk>=3.9.1
+  - numpy>=2.1.3
+  - openpyxl>=3.1
+  - pandas>=2.2.3
+  - pooch>=1.9
+  - psutil>=5.9.5
   - pyarrow>=18
-  - pydantic>=2.11,<3
-  - pytest>=9,<10
-  - pytest-xdist>=3.8,<4
-  - pytorch>=2.13,<3
+  - pydantic>=2.11
+  - pytest>=8.4
+  - pytest-xdist>=3.8
+  - pytorch>=2.11
   - ruff>=0.16,<0.17
-  - safetensors>=0.8,<1
-  - scikit-learn>=1.8,<2
-  - scipy>=1.15,<2
-  - seaborn-base>=0.13,<1
+  - safetensors>=0.8
+  - scikit-learn>=1.6.1
+  - scipy>=1.15
+  - seaborn-base>=0.13
   - spacy>=3.8,<3.9
   - spacy-model-en_core_web_lg
   - spacy-model-en_core_web_md
-  - tqdm>=4.67,<5
-  - transformers>=5.17,<6
+  - tqdm>=4.67
+  - transformers>=5.17
   - pip
   - pip:
-      - playwright>=1.58,<2
+      - playwright>=1.58
+      - uv>=0.9
       - --editable .

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from ._runtime.cache import Cached
@@ -32,9 +31,11 @@ LONG_SENTENCE = 300  # characters
 WITH_A_NEIGHBOUR = 0.7  # of the shortened passages
 WIDE_FOCUS = 4000  # covers any SQuAD passage, and bounds the memory of a backward pass through a book
 
-SPACY_MODEL, SPACY_VERSION = "en_core_web_md", "3.8.0"
 SPACY_RELEASES = "https://github.com/explosion/spacy-models/releases/download"
-SPACY_SHA256 = "5e6329fe3fecedb1d1a02c3ea2172ee0fede6cea6e4aefb6a02d832dba78a310"
+SPACY_SHA256 = {  # of version 3.8.0
+    "en_core_web_md": "5e6329fe3fecedb1d1a02c3ea2172ee0fede6cea6e4aefb6a02d832dba78a310",
+    "en_core_web_lg": "293e9547a655b25499198ab15a525b05b9407a75f10255e405e8c3854329ab63",
+}
 
 WORD = re.compile(r"\w+")
 SENTENCE_END = re.compile(r"""[.!?]["'”’)\]]*\s+|[。！？।؟]+\s*|\n\s*\n\s*""")
@@ -184,24 +185,26 @@ cached_counts = Cached("WordNet 3.0, glosses", lambda _: [count_gloss_words()])
 
 @cache
 def spacy_model() -> Any:
-    """spaCy's medium English model: tags, parses and entities. Downloaded (33 MB) if it is not installed."""
+    """spaCy's medium English model: tags, parses and entities."""
+    return load_spacy("en_core_web_md")
+
+
+def load_spacy(name: str) -> Any:
+    """A model that is not installed is downloaded, and its data unpacked into the cache."""
     import spacy
 
-    return spacy.load(SPACY_MODEL if spacy.util.is_package(SPACY_MODEL) else downloaded_spacy_model())
-
-
-def downloaded_spacy_model() -> Path:
-    """The model's data, unpacked from its wheel into the cache. Nothing is installed."""
-    release = f"{SPACY_MODEL}-{SPACY_VERSION}"
+    if spacy.util.is_package(name):
+        return spacy.load(name)
+    release = f"{name}-3.8.0"
     folder, wheel = cache_folder() / release, f"{release}-py3-none-any.whl"
     if not folder.exists():
         try:
-            path = download([f"{SPACY_RELEASES}/{release}/{wheel}"], SPACY_SHA256, wheel)
+            path = download([f"{SPACY_RELEASES}/{release}/{wheel}"], SPACY_SHA256[name], wheel)
         except OSError as error:
             raise OSError(
-                f"spaCy's model {SPACY_MODEL} is missing and could not be downloaded: install it with "
-                f"`python -m spacy download {SPACY_MODEL}`. ({error})"
+                f"spaCy's model {name} is missing and could not be downloaded: install it with "
+                f"`python -m spacy download {name}`. ({error})"
             ) from error
         with atomic(folder) as scratch:
             shutil.unpack_archive(path, scratch, "zip")
-    return folder / SPACY_MODEL / release
+    return spacy.load(folder / name / release)

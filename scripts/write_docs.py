@@ -3,7 +3,7 @@
 Usage: python scripts/write_docs.py
 
 A table under `<!-- table: NAME -->` keeps its heading, and gets its rows from NAME in result_tables.py.
-docs/reference.md is written whole, from the docstrings of the public names.
+docs/reference.md is written whole, from the docstrings of the public names. hosting.py has the notebooks' part.
 """
 
 import inspect
@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import hosting
 import result_tables
 import torch
 
@@ -94,5 +95,5 @@ def pages() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
-    for path, text in pages().items():
+    for path, text in (pages() | hosting.notebooks()).items():
         path.write_text(text, encoding="utf-8")

@@ -35,7 +35,7 @@ def public_data():
 @pytest.fixture(scope="session")
 def distilbert():
     try:
-        return lab.load_reader(device="cpu")
+        return lab.load_reader(device="cpu", precision="float32")
     except OSError as error:
         pytest.skip(str(error))
 

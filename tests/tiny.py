@@ -22,9 +22,11 @@ WORDS = sorted(set(TOKEN.findall(TEXT)))
 HAS_SPACY_MODEL = bool(importlib.util.find_spec("en_core_web_md"))
 
 
-def word_piece_tokenizer(**options):
+def word_piece_tokenizer(spare=0, **options):
+    """Made-up words fill its vocabulary up to about `spare`."""
     characters = sorted({*TEXT.replace(" ", ""), *map(chr, range(33, 127))})
     pieces = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS, *characters])
+    pieces |= dict.fromkeys(f"w{i}" for i in range(spare - len(pieces) - len(characters)))
     vocabulary = {
         piece: i for i, piece in enumerate([*pieces, *(f"##{c}" for c in characters if c.isalnum())])
     }
@@ -176,6 +178,9 @@ OTHER_FAMILIES = {
         "rembert", word_piece_tokenizer(**UNTYPED), bos_token_id=2, eos_token_id=3
     ),
     "xlnet": lambda: transformer("xlnet", word_piece_tokenizer(**UNTYPED)),
+    "deberta": lambda: transformer(
+        "deberta", word_piece_tokenizer(), relative_attention=True, pos_att_type=["c2p", "p2c"]
+    ),
     "longformer": lambda: transformer("longformer", byte_level_tokenizer(), attention_window=8),
     "mbart": lambda: transformer("mbart", byte_level_tokenizer(), init_std=0.2),
 }

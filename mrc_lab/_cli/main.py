@@ -43,8 +43,8 @@ def build_parser() -> argparse.ArgumentParser:
             add("--data", default="sample", help=f"a file, or one of: {', '.join(NAMES)} (default: sample)")
             add("--record", help="a JSON file for the result and how it was made; it holds no passage text")
         add("--seed", type=int, default=0)
-        add("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
-        add("--precision", choices=PRECISIONS, default="float32", help="auto: bfloat16 where it is native")
+        add("--device", help="such as cpu, mps or cuda:1 (default: the best for the reader)")
+        add("--precision", choices=PRECISIONS, default="auto", help="default: the quickest that is right")
         if name != "prepare":
             add("--overwrite", action="store_true", help="replace earlier output")
         add("--json", action="store_true", help="print one JSON object")

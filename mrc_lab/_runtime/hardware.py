@@ -1,68 +1,112 @@
-"""Where a reader runs, and in what precision."""
+"""Where a reader runs, in what precision, and with which kernels."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-PRECISIONS = ("float32", "bfloat16", "auto")
+HALF = ("bfloat16", "float16")
+PRECISIONS = ("auto", "float32", *HALF)
+# All but cuDNN's, which builds a plan for each new shape. An epoch has thousands.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+OUT_OF_MEMORY = ("MPS backend out of memory", "Invalid buffer size")  # Apple's, which accelerate misses
 
 
-def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device; by default CUDA if there is one, else the CPU. Launched processes get a GPU each."""
+def choose_device(name: str | torch.device | None, *, allow_mps: bool = False) -> torch.device:
+    """The named device; by default the best there is. Launched processes get a GPU each."""
+    if not name:
+        has_mps = allow_mps and "RANK" not in os.environ and torch.backends.mps.is_available()
+        name = "cuda" if torch.cuda.is_available() else "mps" if has_mps and works("mps") else "cpu"
+    if str(name) == "cuda" and "LOCAL_RANK" in os.environ:
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
+    if not works(name):
+        raise ValueError(f"The device {name!r} is not available here. Try 'cpu'.")
+    return torch.device(name)
+
+
+def works(device: str | torch.device) -> bool:
+    """A virtual Mac reports a GPU that cannot hold a single number."""
     try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        if device == torch.device("cuda") and "LOCAL_RANK" in os.environ:
-            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"The device {name!r} is not available here. Try 'cpu'.") from error
-    return device
+        torch.ones(1, device=device)
+    except (RuntimeError, AssertionError, ImportError):
+        return False
+    return True
 
 
-def choose_precision(name: str, device: torch.device) -> str:
-    """The named precision. "auto" is bfloat16 where the hardware has it: emulated, it is the slower one."""
+def native_precisions(device: torch.device) -> tuple[str, ...]:
+    """Those that are quicker than float32 on this device, best first. An emulated one is slower."""
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return HALF if major >= 8 else ("float16",) if major >= 7 else ()  # a T4 is 7.5
+    return ("bfloat16",) if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else ()
+
+
+def choose_precision(name: str, device: torch.device, suitable: Collection[str]) -> str:
+    """The named precision. "auto" is the device's best among those `suitable` for a reader, or float32."""
     if name not in PRECISIONS:
         raise ValueError(f"precision is one of {', '.join(PRECISIONS)}, not {name!r}.")
-    if name != "auto":
-        return name
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return "bfloat16" if native else "float32"
+    if name == "auto":
+        return next((half for half in native_precisions(device) if half in suitable), "float32")
+    if name == "bfloat16" and device.type == "cuda" and name not in native_precisions(device):
+        raise ValueError("This GPU can only emulate bfloat16, slowly. Use the precision 'auto' or 'float16'.")
+    return name
+
+
+def tokens_in_a_pass(device: torch.device) -> int:
+    """A CPU gains nothing from more, and is slowed by their memory. A Mac's GPU shares the system's."""
+    if device.type == "cuda":  # BERT-base needs under half a megabyte for each, to go forward and back
+        return min(torch.cuda.get_device_properties(device).total_memory // 2**20, 2**16)
+    return 1536 if device.type == "cpu" else 4096
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    from accelerate.utils.memory import should_reduce_batch_size
+
+    is_apples = any(words in str(error) for words in OUT_OF_MEMORY)
+    return isinstance(error, torch.OutOfMemoryError) or is_apples or should_reduce_batch_size(error)
 
 
 @contextmanager
 def arithmetic(device: torch.device, precision: str) -> Iterator[None]:
+    # oneDNN keeps a kernel for each shape, and these pin freed memory: gigabytes, in a long run. It reads
+    # the limits when it first runs.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
     with ExitStack() as stack:
-        if precision == "bfloat16":
-            stack.enter_context(torch.autocast(device.type, torch.bfloat16))
+        if device.type == "cuda":
+            stack.enter_context(fused_attention())
+        if precision in HALF:
+            stack.enter_context(torch.autocast(device.type, getattr(torch, precision)))
             if device.type == "cpu" and torch.is_grad_enabled():  # the fused kernel's backward pass is slow
                 stack.enter_context(sdpa_kernel(SDPBackend.MATH))
             if device.type == "cpu" and not torch.cpu.get_capabilities().get("avx512_f", False):
-                stack.enter_context(without_onednn())  # its bfloat16 LSTM fails on such a CPU
+                stack.enter_context(without_onednn())  # its half-precision kernels fail on such a CPU
         yield
 
 
 def fused_attention() -> AbstractContextManager:
-    """Allow again the kernels that `arithmetic` rules out, for a frozen part with no backward pass."""
-    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
+    return sdpa_kernel(ATTENTION)
 
 
 def frozen_weights(device: torch.device) -> AbstractContextManager:
-    """Autocast keeps its bfloat16 copies of the weights until its outermost block ends, even an idle one."""
+    """Autocast keeps its copies of the weights until its outermost block ends, even an idle one."""
     return torch.autocast(device.type, enabled=torch.is_autocast_enabled(device.type))
 
 
 @contextmanager
 def without_onednn() -> Iterator[None]:
-    """oneDNN keeps a kernel for each shape that it meets. They pin freed memory, so a long run grows."""
     before = torch.backends.mkldnn.enabled
     torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     try:
         yield
     finally:
         torch.backends.mkldnn.enabled = before
+
+
+def release_files(model: Any) -> None:
+    """Loaded weights stay mapped to their file, and Windows cannot replace a file that is mapped."""
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.clone()

@@ -22,9 +22,11 @@ PathLike = str | os.PathLike[str]
 
 
 def cache_folder() -> Path:
+    if named := os.environ.get("MRC_LAB_CACHE"):
+        return Path(named)
     import pooch
 
-    return Path(os.environ.get("MRC_LAB_CACHE") or pooch.os_cache("mrc_lab"))
+    return pooch.os_cache("mrc_lab")
 
 
 def data_folder() -> Path:

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ..examples import Example
 from ..readers import Reader
-from ..readers.batch import group_by_length
 from . import paper
 from .base import Cost
 from .soft_text import Reading, SoftBatch, SoftText, stacked
@@ -39,27 +38,40 @@ def paper_steps(
         current, loop = loop, None  # if memory runs out, what is left of the batch starts again, smaller
         if current is None:
             pairs = list(starts.items())
-            group = next(group_by_length([len(text.encoded) for text in starts], reader.batch_tokens))
+            group = next(reader.passes([len(text.encoded) for text in starts]))
             current = paper.optimise(reader, [pairs[i] for i in group], settings)
         number, reading, done = next(current)
         loop = None if all(done) else current
         return number, reading, done
 
+    last_steps: list[Step] = []  # their texts are read together, once the batch has ended
     while starts or waiting:
-        while loop is None and waiting and sum(len(text.encoded) for text in starts) < reader.batch_tokens:
-            starts.update([paper.random_start(settings, lexicon, waiting.pop(), seed)])
+        room = 0 if loop else reader.batch_tokens - sum(len(text.encoded) for text in starts)
+        while waiting and room > 0:
+            text, starts[text] = paper.random_start(settings, lexicon, waiting.pop(), seed)
+            room -= len(text.encoded)
         number, reading, done = serve(reader, advance)
         reading = reading.detached("cpu") if any(done) else reading  # once, and not for each that is done
-        steps = [Step(number, settings, reading, row) for row in range(len(done))]
-        last = [step for step, is_done in zip(steps, done, strict=True) if is_done]
-        for step, prediction in zip(last, reader.predict([step.example for step in last]), strict=True):
-            passes, tokens = number + 1, len(step.soft_text.encoded)
-            cost = Cost(passes, passes, 2 * passes * tokens)
-            cost.add(len(reader.encode(step.example)))
-            step.prediction = prediction
-            step.end_with(step, prediction, cost)
-            del starts[step.soft_text]
-        yield from steps
+        for row, is_done in enumerate(done):
+            step = Step(number, settings, reading, row)
+            if is_done:
+                last_steps.append(step)
+                del starts[step.soft_text]
+            else:
+                yield step
+        if loop is None:
+            yield from judged(reader, last_steps)
+            last_steps = []
+
+
+def judged(reader: Reader, last_steps: Sequence[Step]) -> Iterator[Step]:
+    for step, prediction in zip(last_steps, reader.predict([s.example for s in last_steps]), strict=True):
+        passes = step.number + 1
+        cost = Cost(passes, passes, 2 * passes * len(step.soft_text.encoded))
+        cost.add(len(reader.encode(step.example)))
+        step.prediction = prediction
+        step.end_with(step, prediction, cost)
+        yield step
 
 
 def search_steps(settings: paper.PaperSettings, reader: Reader, searches: Iterator[Story]) -> Iterator[Step]:
@@ -94,7 +106,7 @@ def measure(
     found: dict[int, tuple[Step, Tensor | None]] = {}
     for wants_gradient in (False, True):
         alike = [i for i, request in enumerate(requests) if request.wants_gradient == wants_gradient]
-        for group in group_by_length([len(requests[i].text.encoded) for i in alike], reader.batch_tokens):
+        for group in reader.passes([len(requests[i].text.encoded) for i in alike]):
             own = [requests[alike[place]] for place in group]
             weights = [request.weights.requires_grad_(wants_gradient) for request in own]
             gradients: Sequence[Tensor | None] = [None] * len(own)

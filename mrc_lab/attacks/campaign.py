@@ -5,17 +5,16 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from pydantic import TypeAdapter
 from tqdm import tqdm
 
 from .._runtime import processes
 from .._runtime.checkpoint import Checkpoint
-from ..examples import Example, Prediction
+from ..data.layouts import given_insertion
+from ..examples import Answer, Example, Prediction
 from ..readers import Reader
 from .base import Attack, AttackResult, Cost, TextAttack
 from .verdicts import attack, judged
 
-EXAMPLE = TypeAdapter(Example)
 PASSES_IN_A_PART = {"cpu": 4000, "other": 100_000}  # at the very most; a few minutes' work
 OVERHEAD = 20  # any example's two verdicts, which read the whole passage, weigh as much as this many
 
@@ -65,7 +64,9 @@ def stored(result: AttackResult) -> dict[str, Any]:
 
 
 def restored(row: dict[str, Any], original: Example) -> AttackResult:
-    example = EXAMPLE.validate_python(row["example"])
+    saved = row["example"]
+    answers, insertion = [Answer(**a) for a in saved["answers"]], given_insertion(saved["insertion"], "It")
+    example = Example(**saved | {"answers": answers, "insertion": insertion})
     before, after = (
         Prediction(e.id, text, start, end, probability, e)
         for e, (text, start, end, probability) in zip((original, example), row["answers"], strict=True)

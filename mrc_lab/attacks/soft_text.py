@@ -93,24 +93,18 @@ class SoftBatch:
     """All of some soft `texts` that stays the same from step to step, on the reader's device."""
 
     def __init__(self, texts: Sequence[SoftText]) -> None:
-        self.texts, self.encoded = texts, [text.encoded for text in texts]
+        self.texts, targets = texts, [text.target for text in texts]
+        self.encoded = targets[0].reader.lay_out([text.encoded for text in texts])
         self.V = pad_sequence([text.V for text in texts], batch_first=True)  # (B, |V|, d)
-        bags = torch.stack([torch.stack([text.target.e_q, text.target.e_a]) for text in texts]).to(self.V)
-        self.e_q, self.e_a = bags.unbind(1)  # (B, d) each
-        self.lambda_q, self.lambda_a = self.V.new_tensor(
-            [(t.target.lambda_q, t.target.lambda_a) for t in texts]
-        ).T
-        passages = self.V.new_empty(len(texts), max(len(encoded.passage.ids) for encoded in self.encoded))
-        starts, ends = zip(*(text.distractor() for text in texts), strict=True)
-        self.distractor = StartEnd(
-            token_mask(starts, passages), token_mask(ends, passages)
-        )  # (B, tokens) each
-        self.gold = gold_masks(self.encoded, passages)
+        self.e_q = torch.stack([target.e_q for target in targets]).to(self.V)  # (B, d)
+        self.e_a = torch.stack([target.e_a for target in targets]).to(self.V)
+        self.lambda_q, self.lambda_a = self.V.new_tensor([(t.lambda_q, t.lambda_a) for t in targets]).T
+        sides = zip(*(text.distractor() for text in texts), strict=True)
+        self.distractor = StartEnd(*(token_mask(side, self.encoded.places) for side in sides))  # (B, tokens)
+        self.gold = gold_masks(self.encoded, self.encoded.places)
 
     def without(self, dropped: Sequence[bool]) -> "SoftBatch":
-        return SoftBatch(
-            [text for text, is_dropped in zip(self.texts, dropped, strict=True) if not is_dropped]
-        )
+        return SoftBatch([text for text, is_gone in zip(self.texts, dropped, strict=True) if not is_gone])
 
 
 def stacked(rows: Sequence[Tensor], slots: int, *, fill: float = 0.0) -> Tensor:

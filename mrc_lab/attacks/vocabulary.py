@@ -69,11 +69,11 @@ class Lexicon:
         self.reader = reader
         self.spellings, vectors = reader.embedding_table()
         dtype = torch.promote_types(next(reader.parameters()).dtype, torch.float32)
-        self.vectors = vectors.detach().to("cpu", dtype)
-        self.norms = self.vectors.norm(dim=1).clamp(min=1e-9)
+        self.table = vectors.detach().to(dtype)  # on the reader's device, to find neighbours
+        self.vectors, self.norms = self.table.cpu(), self.table.norm(dim=1).clamp(min=1e-9)
         self.id_of = {spelling: i for i, spelling in enumerate(self.spellings) if spelling}
         is_word = [spelling[:1] == " " and spelling[1:].isalnum() for spelling in self.spellings]
-        self.is_word = torch.tensor(is_word)
+        self.is_word = torch.tensor(is_word, device=self.table.device)
 
     def tokens(self, text: str) -> list[Token]:
         """All the tokens of `text`, punctuation included, spelt as they are there."""
@@ -102,8 +102,8 @@ class Lexicon:
 
     def neighbours(self, tokens: list[Token], count: int = NEIGHBOURS) -> list[list[Token]]:
         """For each token, the whole words nearest to it by cosine."""
-        ids = torch.tensor([token.id for token in tokens], dtype=torch.long)
-        nearness = (self.vectors[ids] @ self.vectors.T / self.norms).masked_fill(~self.is_word, -torch.inf)
+        ids = torch.tensor([token.id for token in tokens], dtype=torch.long, device=self.table.device)
+        nearness = (self.table[ids] @ self.table.T / self.norms).masked_fill(~self.is_word, -torch.inf)
         nearness.scatter_(1, ids[:, None], -torch.inf)
         top = nearness.topk(min(count, len(self.norms)))
         return [
@@ -138,9 +138,12 @@ class Lexicon:
         None is a form of a gold word, or a word that `allows` refuses.
         """
         gold = gold_words(example)
+        openings = {bare(word)[:4] for word in gold}  # to pass most words quickly
 
         def allowed(word: list[Token]) -> bool:
-            return not any(same_word(spelt(word), other) for other in gold) and (not allows or allows(word))
+            text = spelt(word)
+            is_gold = bare(text)[:4] in openings and any(same_word(text, other) for other in gold)
+            return not is_gold and (not allows or allows(word))
 
         question = self.words(example.question)[: self.reader.max_question_tokens]
         start, end = answer_sentence(example)

@@ -146,7 +146,7 @@ def given_insertion(saved: Any, where: str) -> Insertion | None:
     if not (isinstance(saved, dict) and "source_id" in saved):  # otherwise it is another tool's field
         return None
     kinds = {"source_id": str, "attack": str, "text": str, "start": int}
-    earlier: Sequence[Any] = field({"earlier": []} | saved, "earlier", list, where)
+    earlier: Sequence[Any] = field({"earlier": []} | saved, "earlier", Sequence, where)
     return Insertion(
         **{name: field(saved, name, kind, f"{where}, insertion") for name, kind in kinds.items()},
         earlier=tuple(filter(None, (given_insertion(other, where) for other in earlier))),

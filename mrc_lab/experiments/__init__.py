@@ -8,7 +8,6 @@ from typing import Any
 
 from .._runtime import storage
 from .._runtime.checkpoint import resumable
-from .._runtime.hardware import choose_device, choose_precision
 from .._runtime.meter import measured
 from ..readers.classic import ABLATION
 from .ablation import TAUGHT, ablate
@@ -83,8 +82,8 @@ def run_part(
             record = inputs | cost | {"resumed": is_resumed, "sources": own.sources} | result
             storage.write_record(path, "result", record, overwrite=True)
     saved = storage.read_record(path, "result")
-    if "precision" in saved and not in_passing:
-        inputs["precision"] = choose_precision(setup.precision, choose_device(setup.device))
+    if "precision" in saved and not in_passing and setup.precision != "auto":
+        inputs["precision"] = setup.precision
     require_same(path, saved, inputs, setup)
     return saved
 

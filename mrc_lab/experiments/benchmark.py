@@ -69,7 +69,8 @@ TUNING = {
 @cache
 def correct_questions(model: str, examples: tuple[Example, ...], count: int, setup: Setup) -> list[Example]:
     """Chosen in float32, so that the choice hardly depends on the batch or the hardware."""
-    return answered_correctly(load_reader(model, device=setup.device), examples, count, seed=setup.seed)
+    reader = load_reader(model, device=setup.device, precision="float32")
+    return answered_correctly(reader, examples, count, seed=setup.seed)
 
 
 def run_entry(entry: Entry, name: str, setup: Setup) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Setup:
     scale: str = "laptop"
     seed: int = 0
     device: str | None = None
-    precision: str = "float32"
+    precision: str = "auto"
     model: str | None = None  # the reader of Liu et al.'s experiments; None takes the scale's
     keep: storage.PathLike | None = None  # a folder for trained readers and attacked examples
     progress: bool = False

@@ -7,7 +7,7 @@ import torch
 from safetensors import SafetensorError
 
 from .._runtime import storage
-from .._runtime.hardware import choose_device, choose_precision
+from .._runtime.hardware import choose_device
 from .base import CONFIG_FILE, EmbeddingTable, Reader, saved_reader
 from .batch import Batch, Tokens
 from .classic import PRESETS, classic_reader
@@ -42,21 +42,22 @@ def load_reader(
     *,
     tokenizer: Any = None,
     device: str | torch.device | None = None,
-    precision: str = "float32",
+    precision: str = "auto",
 ) -> Reader:
     """A trained reader from `source`: a Hub name, a folder, or a Hugging Face model with its `tokenizer`.
 
-    `device` is by default CUDA if there is one. `precision` is "float32", "bfloat16" or "auto".
+    `device` is by default the best on which the reader works. `precision` is "float32", "bfloat16", "float16"
+    or "auto", the quickest that is right for the device and the reader.
     """
     if isinstance(source, torch.nn.Module):
         if tokenizer is None:
             raise ValueError("A model needs its tokenizer: load_reader(model, tokenizer=...).")
         wrapped = HuggingFaceReader(source, tokenizer)
         wrapped.origin = f"a {type(source).__name__}"
-        return placed(wrapped, choose_device(device) if device else wrapped.device, precision)
+        return placed(wrapped, device or wrapped.device, precision)
     if tokenizer is not None:
         raise ValueError("`tokenizer` goes with a model object; a name or a folder brings its own.")
-    target = choose_device(device)
+    choose_device(device)  # a wrong name is found before the download
     try:
         reader = stored_reader(source)
     except SafetensorError as error:
@@ -64,7 +65,7 @@ def load_reader(
             f"The weights in {source} are damaged or cut off ({error}). Copy them again."
         ) from error
     reader.origin = Path(source).name if Path(source).is_absolute() else str(source)
-    return placed(reader, target, precision).eval()
+    return placed(reader, device, precision).eval()
 
 
 def new_reader(
@@ -72,7 +73,7 @@ def new_reader(
     *,
     seed: int = 0,
     device: str | torch.device | None = None,
-    precision: str = "float32",
+    precision: str = "auto",
     **settings: Any,
 ) -> Reader:
     """A reader to train, by `name`: a classic one such as "drqa", or a Hugging Face encoder with a new head.
@@ -80,25 +81,25 @@ def new_reader(
     `seed` draws its weights, and `device` and `precision` are as in `load_reader`. A classic reader's
     `settings` are `size="small"`, `vectors=` a GloVe text file, and the fields of its `Shape`.
     """
-    target, name = choose_device(device), str(name)
+    name = str(name)
     if settings and name not in PRESETS:
         raise ValueError(
             f"{next(iter(settings))!r} is a setting only of these readers: {', '.join(PRESETS)}."
         )
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
         reader = (
             classic_reader(name, **settings)
             if name in PRESETS
             else HuggingFaceReader.from_pretrained(ENCODERS.get(name, name), new_head=True)
         )
     reader.origin = name
-    return placed(reader, target, precision).eval()
+    return placed(reader, device, precision).eval()
 
 
-def placed(reader: Reader, device: torch.device, precision: str) -> Reader:
-    reader.precision = choose_precision(precision, device)
-    return reader.to(device)
+def placed(reader: Reader, device: str | torch.device | None, precision: str) -> Reader:
+    reader.to(choose_device(device, allow_mps=reader.works_on_mps)).precision = precision
+    return reader
 
 
 def stored_reader(source: storage.PathLike) -> Reader:

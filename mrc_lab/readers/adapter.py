@@ -59,11 +59,11 @@ def sharing_weights(module: Any) -> Any:
 
 
 def can_fork(reader: Reader) -> bool:
-    return type(reader) is HuggingFaceReader and reader.model.config.model_type in STACKS
+    return type(reader) is HuggingFaceReader and reader.family in STACKS
 
 
 def layers_of(reader: Any) -> nn.ModuleList:
-    return reader.model.base_model.get_submodule(STACKS[reader.model.config.model_type])
+    return reader.model.base_model.get_submodule(STACKS[reader.family])
 
 
 def forked(reader: Reader, seed: int) -> Reader:

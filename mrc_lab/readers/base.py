@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import torch
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_model, save_file
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from .._runtime import storage
-from .._runtime.hardware import arithmetic, frozen_weights
+from .._runtime import hardware, storage
 from ..examples import Example, Prediction, as_list
-from .batch import Batch, Encoded, StartEnd, Tokens, Window, cut_windows, group_by_length, join_windows
+from .batch import Batch, Encoded, Layout, StartEnd, Tokens, Window, cut_windows, group_by_length
 from .spans import best_spans, gold_loss
 
 CONFIG_FILE = "reader.json"
 LIMITS = ("window_tokens", "window_overlap", "max_question_tokens", "max_answer_tokens")
 FEWEST_TOKENS = 128  # a pass always takes one window, however small its budget
+WORTH_A_PASS = 4096  # tokens that a large GPU reads in the time that it takes to start a pass
 
 Result = TypeVar("Result")
 
@@ -53,7 +53,9 @@ class Reader(nn.Module, ABC):
     max_answer_tokens = 30
     learning_rate = 2e-3
     batch_size = 8
-    precision = "float32"  # of the arithmetic; "bfloat16" leaves the weights as they are
+    asked_precision = "auto"
+    half_precisions: tuple[str, ...] = ()  # those in which it is right, and quicker than in float32
+    works_on_mps = False
     origin = "a reader of your own"  # what a report calls the model
     halvings = 0  # of `batch_tokens`, after memory ran out
 
@@ -90,24 +92,38 @@ class Reader(nn.Module, ABC):
         return next(self.parameters()).device
 
     @property
+    def precision(self) -> str:
+        """Of the arithmetic, and never of the weights. Set to "auto", it follows the device."""
+        return hardware.choose_precision(self.asked_precision, self.device, self.half_precisions)
+
+    @precision.setter
+    def precision(self, name: str) -> None:
+        hardware.choose_precision(name, self.device, self.half_precisions)
+        self.asked_precision = name
+
+    @property
     def batch_tokens(self) -> int:
-        """Tokens in one pass. A CPU gains nothing from more, and is slowed by their memory."""
-        return (1536 if self.device.type == "cpu" else 16384) >> self.halvings
+        return hardware.tokens_in_a_pass(self.device) >> self.halvings
+
+    def passes(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+        """The indices of texts of these `lengths`, a pass at a time."""
+        budget = self.batch_tokens
+        return group_by_length(lengths, budget, WORTH_A_PASS * (budget > 2 * WORTH_A_PASS))
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
         """`work()`, begun again with passes half as large whenever memory runs out."""
-        from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
+        from accelerate.utils.memory import clear_device_cache
 
         while True:
             try:
                 return work()
             except RuntimeError as error:
-                if not (isinstance(error, torch.OutOfMemoryError) or should_reduce_batch_size(error)):
+                if not hardware.is_out_of_memory(error):
                     raise
             if self.batch_tokens < FEWEST_TOKENS:
                 raise MemoryError(
                     f"{self.device} runs out of memory on a single passage. Free some, or try a smaller "
-                    "reader, bfloat16 or another device."
+                    "reader or another device."
                 )
             self.halvings += 1
             clear_device_cache(garbage_collection=True)
@@ -160,17 +176,18 @@ class Reader(nn.Module, ABC):
         """
         return StartEnd(*self.read_windows(encoded, soft))
 
+    def lay_out(self, encoded: Sequence[Encoded]) -> Layout:
+        windows = [window for owner, source in enumerate(encoded) for window in self.windows(source, owner)]
+        groups = self.passes([len(window) for window in windows])
+        return Layout(encoded, [Batch([windows[i] for i in group], self.device) for group in groups])
+
     def read_windows(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> list[Tensor]:
         """Each of `forward`'s outputs, joined over an example's windows and normalised."""
-        windows = [window for owner, source in enumerate(encoded) for window in self.windows(source, owner)]
-        logits: dict[int, tuple[Tensor, ...]] = {}
+        layout = encoded if isinstance(encoded, Layout) else self.lay_out(encoded)
         soft = None if soft is None else soft.to(self.device)
-        with arithmetic(self.device, self.precision):
-            for group in group_by_length([len(window) for window in windows], self.batch_tokens):
-                outputs = self(Batch([windows[i] for i in group], self.device), soft)
-                logits.update(zip(group, zip(*outputs, strict=True), strict=True))
-        by_output = zip(*(logits[i] for i in range(len(windows))), strict=True)
-        return [join_windows(windows, output) for output in by_output]
+        with hardware.arithmetic(self.device, self.precision):
+            outputs = [self(batch, soft) for batch in layout.batches]
+        return [layout.join(logits) for logits in zip(*outputs, strict=True)]
 
     def loss(self, encoded: Sequence[Encoded]) -> Tensor:
         """Each example's cross-entropy, with the probability of several gold answers summed."""
@@ -209,14 +226,15 @@ class Reader(nn.Module, ABC):
     @contextmanager
     def evaluating(self) -> Iterator[None]:
         """Switch dropout off for a while, and leave every module in the mode it had."""
-        modes = [(module, module.training) for module in self.modules()]
-        self.eval()
+        modes = {module: module.training for module in self.modules()}
+        if any(modes.values()):
+            self.eval()
         try:
-            with frozen_weights(self.device):
+            with hardware.frozen_weights(self.device):
                 yield
         finally:
-            for module, mode in modes:
-                module.training = mode
+            for module in (module for module, mode in modes.items() if module.training != mode):
+                module.training = modes[module]
 
     def fingerprint(self) -> str:
         """A short digest of the weights and settings."""
@@ -236,7 +254,10 @@ class Reader(nn.Module, ABC):
             self.save_weights(scratch)
 
     def save_weights(self, folder: Path) -> None:
-        save_model(self, str(folder / "model.safetensors"))
+        # Copies, because cuDNN packs a recurrent layer's weights into one buffer. Tied ones are stored once.
+        named = {id(tensor): (name, tensor) for name, tensor in self.state_dict(keep_vars=True).items()}
+        copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in named.values()}
+        save_file(copies, folder / "model.safetensors")
 
     @classmethod
     def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:

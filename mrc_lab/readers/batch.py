@@ -3,12 +3,13 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from ..examples import Example
 from ..highlight import Span
@@ -85,12 +86,16 @@ def cut_windows(source: Encoded, owner: int, part: range, *, size: int, overlap:
     ]
 
 
-def group_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Indices in groups of like length, each of at most `budget` tokens once padded, or else of one item."""
+def group_by_length(lengths: Sequence[int], budget: int, fewest: int = 0) -> Iterator[list[int]]:
+    """Indices in groups of like length, each of at most `budget` tokens once padded, or else of one item.
+
+    A group with under `fewest` tokens takes shorter items too.
+    """
     group: list[int] = []
     for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
         longest = lengths[group[0]] if group else 0
-        if longest * (len(group) + 1) > budget or lengths[index] < 0.8 * longest:
+        is_unlike = lengths[index] < 0.8 * longest and longest * len(group) >= fewest
+        if longest * (len(group) + 1) > budget or is_unlike:
             yield group
             group = []
         group.append(index)
@@ -111,48 +116,69 @@ class Batch:
         passages = [w.ids for w in windows]
         self.question, self.question_mask = padded(questions, device)  # (windows, question tokens)
         self.passage, self.passage_mask = padded(passages, device)  # (windows, passage tokens)
-        self.owner = torch.tensor([w.owner for w in windows], device=device)  # each window's example
+        self.kept: dict[Any, Any] = {}  # what a reader has worked out, for an attack's next step
 
-    @property
+    @cached_property
     def candidates(self) -> Tensor:
         """(windows, candidates): the ids that each window's slots mix."""
         lists = [w.source.candidates.ids if w.source.candidates else [] for w in self.windows]
         return padded(lists, self.device)[0]
 
-    def fill_slots(self, values: Tensor, candidate_values: Tensor, soft: Tensor) -> Tensor:
+    @cached_property
+    def _places(self) -> Tensor:
+        """(4, windows, 1): each window's example, its first slot, its number of slots, and its length."""
+        rows = [
+            (w.owner, w.source.slots.start - w.tokens.start, len(w.source.slots), len(w.tokens))
+            for w in self.windows
+        ]
+        return torch.tensor(rows, device=self.device).T[..., None]
+
+    def fill_slots(
+        self, values: Tensor, candidate_values: Tensor, soft: Tensor, start: Tensor | int = 0
+    ) -> Tensor:
         """Eq. 3 and 4: put the weighted mean of the candidates' values at each slot.
 
-        `values`: (windows, passage tokens, d); `candidate_values`: (windows, candidates, d);
-        `soft`: (examples, slots, candidates). Call it for each channel: words, characters, features.
+        `values`: (windows, tokens, d), with the passage from token `start`; `candidate_values`: (windows,
+        candidates, d); `soft`: (examples, slots, candidates). Call it for each channel: words, characters,
+        features.
         """
-        weights = soft[self.owner, :, : candidate_values.shape[1]].to(candidate_values.dtype)
-        mixed = weights @ candidate_values  # (windows, slots, d)
-        first = torch.tensor([[w.source.slots.start - w.tokens.start] for w in self.windows])
-        slot = torch.arange(values.shape[1]) - first  # (windows, passage tokens)
-        is_slot = (slot >= 0) & (slot < torch.tensor([[len(w.source.slots)] for w in self.windows]))
-        index = slot.clamp(0, mixed.shape[1] - 1).to(self.device)[..., None].expand_as(values)
-        return torch.where(is_slot.to(self.device)[..., None], mixed.gather(1, index), values)
+        owner, first, count, length = self._places
+        weights = soft.index_select(0, owner[:, 0])[..., : candidate_values.shape[1]]
+        mixed = weights.to(candidate_values.dtype) @ candidate_values  # (windows, slots, d)
+        token = torch.arange(values.shape[1], device=self.device) - start
+        slot = token - first  # (windows, tokens)
+        is_slot = (slot >= 0) & (slot < count) & (token >= 0) & (token < length)
+        index = slot.clamp(0, mixed.shape[1] - 1)[..., None].expand_as(values)
+        return torch.where(is_slot[..., None], mixed.gather(1, index), values)
 
 
 def padded(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> tuple[Tensor, Tensor]:
     """The rows padded with `fill`, and a mask that is True where they are real."""
-    ids = pad_sequence(
-        [torch.tensor(row, dtype=torch.long) for row in rows], batch_first=True, padding_value=fill
-    )
-    mask = torch.arange(ids.shape[1]) < torch.tensor([[len(row)] for row in rows])
-    return ids.to(device), mask.to(device)
+    lengths = np.array([len(row) for row in rows])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.full(mask.shape, fill, np.int64)
+    ids[mask] = np.fromiter(chain.from_iterable(rows), np.int64)
+    return torch.from_numpy(ids).to(device), torch.from_numpy(mask).to(device)
 
 
-def join_windows(windows: Sequence[Window], logits: Sequence[Tensor]) -> Tensor:
-    """Each window's logits -> (examples, tokens) log-probabilities, normalised over the whole passage."""
-    examples, longest = windows[-1].owner + 1, max(len(w.source.passage.ids) for w in windows)
-    places = torch.cat([torch.arange(w.owned.start, w.owned.stop) + w.owner * longest for w in windows])
-    owned = torch.cat(
-        [
-            row[w.owned.start - w.tokens.start : w.owned.stop - w.tokens.start]
-            for w, row in zip(windows, logits, strict=True)
-        ]
-    )
-    owned = owned.to(torch.promote_types(owned.dtype, torch.float32))
-    joined = owned.new_full((examples * longest,), IMPOSSIBLE).index_copy(0, places.to(owned.device), owned)
-    return joined.view(examples, longest).log_softmax(-1)
+class Layout(list[Encoded]):
+    """Examples, with the `batches` that hold all their windows. An attack reads one layout at every step."""
+
+    def __init__(self, encoded: Sequence[Encoded], batches: Sequence[Batch]) -> None:
+        super().__init__(encoded)
+        self.batches, first = batches, 0
+        places = np.full((len(self), max(len(source.passage.ids) for source in self)), -1, np.int64)
+        for batch in batches:  # where each token's logit will be, once all are in one row
+            for window in batch.windows:
+                owned, shift = window.owned, first - window.tokens.start
+                places[window.owner, owned.start : owned.stop] = np.arange(owned.start, owned.stop) + shift
+                first += batch.passage.shape[1]
+        self.places = torch.from_numpy(places).to(batches[0].device)
+
+    def join(self, logits: Sequence[Tensor]) -> Tensor:
+        """Each batch's logits -> (examples, tokens) log-probabilities, normalised over the whole passage."""
+        pairs = zip(logits, self.batches, strict=True)
+        row = torch.cat([own[:, : batch.passage.shape[1]].flatten() for own, batch in pairs])
+        row = row.to(torch.promote_types(row.dtype, torch.float32))
+        joined = row.gather(0, self.places.clamp(min=0).flatten()).view_as(self.places)
+        return joined.masked_fill(self.places < 0, IMPOSSIBLE).log_softmax(-1)

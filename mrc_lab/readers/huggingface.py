@@ -10,13 +10,16 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from .._runtime.hardware import without_onednn
+from .._runtime.hardware import HALF, release_files, without_onednn
 from .._runtime.storage import first_line
 from .base import EmbeddingTable, Reader, Result
 from .batch import Batch, Tokens, Window, padded
 
 QUESTION, PASSAGE = 0, 1  # a tokenizer's sequence ids
 ALWAYS_TYPED = ("albert", "rembert", "xlnet")  # trained with token types, which their tokenizers do not list
+ON_MPS = ("bert", "camembert", "distilbert", "electra", "ernie", "roberta", "xlm-roberta")  # plain layers only
+BEYOND_FLOAT16 = ("t5", "mt5", "umt5")  # their activations overflow it
+NARROW = 256  # under this width, making half-precision copies costs more than it saves
 
 
 class HuggingFaceReader(Reader):
@@ -32,8 +35,9 @@ class HuggingFaceReader(Reader):
                 f"{type(model).__name__} has no span head: load it with AutoModelForQuestionAnswering."
             )
         self.model, self.tokenizer = model, tokenizer
-        self.training = model.training
-        has_types = "token_type_ids" in tokenizer.model_input_names or model.config.model_type in ALWAYS_TYPED
+        self.training, self.family = model.training, model.config.model_type
+        self.works_on_mps = self.family in ON_MPS
+        has_types = "token_type_ids" in tokenizer.model_input_names or self.family in ALWAYS_TYPED
         self.uses_types = "token_type_ids" in arguments and has_types
         # A probe shows where this tokenizer puts its special tokens around a question and a passage.
         probe = tokenizer("a", "a", return_token_type_ids=True)
@@ -66,10 +70,18 @@ class HuggingFaceReader(Reader):
             raise ValueError(f"{name!r} has a span head already: name a plain encoder, or load it as it is.")
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one silently
             raise ValueError(f"{name!r} has no tokenizer: save one there with `tokenizer.save_pretrained`.")
+        release_files(model)
         return cls(model, tokenizer)
 
+    @property
+    def half_precisions(self) -> tuple[str, ...]:  # type: ignore[override]
+        is_wide = getattr(self.model.config, "hidden_size", 0) >= NARROW
+        if not (is_wide and next(self.parameters()).dtype == torch.float32):
+            return ()
+        return ("bfloat16",) if self.family in BEYOND_FLOAT16 else HALF
+
     def within_memory(self, work: Callable[[], Result]) -> Result:
-        # In float32, a transformer is as fast without it.
+        # In float32, a transformer is as fast without oneDNN, and takes less memory.
         with without_onednn() if self.precision == "float32" else nullcontext():
             return super().within_memory(work)
 
@@ -104,44 +116,60 @@ class HuggingFaceReader(Reader):
         return EmbeddingTable(self.spellings[:rows], vectors[:rows])
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, ...]:
-        ids, types, is_passage = zip(*map(self._frame, batch.windows), strict=True)
-        input_ids, mask = padded(ids, batch.device, self.tokenizer.pad_token_id or 0)  # (windows, tokens)
-        in_passage = padded(is_passage, batch.device)[0].bool()
-        inputs = {"attention_mask": mask.long()}
-        if self.uses_types:
-            inputs["token_type_ids"] = padded(types, batch.device)[0]
-        family = self.model.config.model_type
-        if family == "longformer":  # given ids, it attends globally to all before the first separator
-            inputs["global_attention_mask"] = (
-                (input_ids == self.tokenizer.sep_token_id).cumsum(1) == 0
-            ).long()
-        if soft is None:
-            inputs["input_ids"] = input_ids
-        else:
-            embed = self.model.get_input_embeddings()
-            passage = batch.fill_slots(embed(batch.passage), embed(batch.candidates), soft)
-            embedded = embed(input_ids).masked_scatter(in_passage[..., None], passage[batch.passage_mask])
-            inputs["inputs_embeds"] = embedded
+        if self not in batch.kept:
+            batch.kept[self] = self._inputs(batch)
+        inputs, start = batch.kept[self]
+        if soft is not None:
+            inputs, embed = dict(inputs), self.model.get_input_embeddings()
+            ids = inputs.pop("input_ids")
+            inputs["inputs_embeds"] = embedded = batch.fill_slots(
+                embed(ids), embed(batch.candidates), soft, start
+            )
             if self.model.config.is_encoder_decoder:  # the decoder reads the same text, one token late
-                opening = input_ids.gather(1, mask.sum(1, keepdim=True) - 1)  # mBART's: the language's code
-                if family != "mbart":
+                opening = ids.gather(1, inputs["attention_mask"].sum(1, keepdim=True) - 1)
+                if self.family != "mbart":  # which opens with its last token, the language's code
                     opening = torch.full_like(opening, self.model.config.decoder_start_token_id)
                 inputs["decoder_inputs_embeds"] = torch.cat([embed(opening), embedded[:, :-1]], dim=1)
-        output = self.model(**inputs)
-        blank = output.start_logits.new_zeros(batch.passage.shape)
+        output = self._run(inputs)
+        places = start + torch.arange(batch.passage.shape[1], device=batch.device)
+        places = places.clamp(max=inputs["attention_mask"].shape[1] - 1)
         # A forked model gives two readings, one after the other along the batch.
-        starts, ends = output.start_logits.split(len(ids)), output.end_logits.split(len(ids))
-        sides = [side for reading in zip(starts, ends, strict=True) for side in reading]
-        return tuple(blank.masked_scatter(batch.passage_mask, side[in_passage]) for side in sides)
+        starts, ends = output.start_logits.split(len(places)), output.end_logits.split(len(places))
+        return tuple(side.gather(1, places) for reading in zip(starts, ends, strict=True) for side in reading)
 
-    def _frame(self, window: Window) -> list[tuple[int, ...]]:
-        """A window among its special tokens: each token's id, its type, and whether it is passage."""
+    def _run(self, inputs: dict[str, Tensor]) -> Any:
+        kind = self.device.type
+        if self.family != "deberta" or not torch.is_autocast_enabled(kind):
+            return self.model(**inputs)
+        # Its mask takes its lowest value from this bias's type, and float32's fits into no other.
+        biases = {name: p for name, p in self.model.named_parameters() if name.endswith("q_bias")}
+        halved = {name: bias.to(torch.get_autocast_dtype(kind)) for name, bias in biases.items()}
+        return torch.func.functional_call(self.model, halved, kwargs=inputs)
+
+    def _inputs(self, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
+        """The model's arguments, (windows, tokens) each, and where each passage starts: (windows, 1)."""
+        ids, types, starts = zip(*map(self._frame, batch.windows), strict=True)
+        input_ids, mask = padded(ids, batch.device, self.tokenizer.pad_token_id or 0)
+        inputs = {"input_ids": input_ids, "attention_mask": mask.long()}
+        if self.uses_types:
+            inputs["token_type_ids"] = padded(types, batch.device)[0]
+        if self.family == "longformer":  # given ids, it attends globally to all before the first separator
+            separators_so_far = (input_ids == self.tokenizer.sep_token_id).cumsum(1)
+            inputs["global_attention_mask"] = (separators_so_far == 0).long()
+        return inputs, torch.tensor(starts, device=batch.device)[:, None]
+
+    def _frame(self, window: Window) -> tuple[list[int], list[int], int]:
+        """A window among its special tokens: their ids, their types, and where the passage starts."""
         texts = {QUESTION: window.source.question.ids, PASSAGE: window.ids}
-        framed: list[tuple[int, int, int]] = []
+        ids: list[int] = []
+        types: list[int] = []
         for part, token, token_type in self.template:
+            if part == PASSAGE and part in texts:
+                start = len(ids)
             tokens = [token] if part is None else texts.pop(part, [])  # the probe's word may have been split
-            framed += [(id_, token_type, part == PASSAGE) for id_ in tokens]
-        return list(zip(*framed, strict=True))
+            ids += tokens
+            types += [token_type] * len(tokens)
+        return ids, types, start
 
     def save_weights(self, folder: Path) -> None:
         with quiet_transformers():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,10 +12,10 @@ from .batch import IMPOSSIBLE, Encoded, StartEnd
 
 def token_mask(positions: Sequence[Iterable[int]], like: Tensor) -> Tensor:
     """(examples, tokens): True at each example's positions."""
-    mask = torch.zeros(like.shape, dtype=torch.bool)
+    mask = np.zeros(like.shape, bool)
     for row, marked in zip(mask, positions, strict=True):
         row[list(marked)] = True
-    return mask.to(like.device)
+    return torch.from_numpy(mask).to(like.device)
 
 
 def gold_masks(encoded: Sequence[Encoded], like: Tensor) -> StartEnd:

@@ -49,7 +49,8 @@ class VetoedReader(Reader):
 
     # The untouched reader cuts the windows and counts the memory, so these are its own.
     window_tokens, window_overlap, max_question_tokens, max_answer_tokens = map(untouched_setting, LIMITS)
-    precision, batch_tokens, halvings = map(untouched_setting, ("precision", "batch_tokens", "halvings"))
+    batch_tokens, halvings, works_on_mps = map(untouched_setting, ("batch_tokens", "halvings", "works_on_mps"))
+    asked_precision, half_precisions = map(untouched_setting, ("asked_precision", "half_precisions"))
 
     def __init__(self, untouched: Reader, margin: float | None = CAUTIOUS_MARGIN, seed: int = 0) -> None:
         if isinstance(untouched, VetoedReader):
@@ -78,7 +79,7 @@ class VetoedReader(Reader):
     def retrained(self) -> Reader:
         """A copy of the retrained reader alone. Without the veto, it changes more answers on clean text."""
         plain = adapter.merged(self.untouched, self.twin) if self.is_forked else copy.deepcopy(self.twin)
-        plain.precision = self.precision
+        plain.precision = self.asked_precision
         return plain
 
     def tokenize(self, text: str) -> Tokens:

@@ -22,10 +22,11 @@ from ..examples import Example
 from ..language import WIDE_FOCUS, focus
 from ..metrics import Score, score
 from ..readers import Reader
-from ..readers.batch import Encoded, group_by_length
+from ..readers.batch import Encoded
 
 WARMUP = 0.1
 MAX_GRADIENT_NORM = 1.0
+FIRST_SCALE = 2.0**10  # from PyTorch's own start, a short run would skip most of its steps
 SAVE_EVERY = 120  # seconds; when it saves has no effect on the result
 
 Row = dict[str, Any]
@@ -71,18 +72,21 @@ def fit(
     warmup = math.ceil(WARMUP * total)
 
     optimizer, done = reader.optimizer(peak), Progress()
+    # Small gradients would be 0 in float16. The scaler also skips a step at which they overflow.
+    scaler = torch.amp.GradScaler(reader.device.type, FIRST_SCALE, enabled=reader.precision == "float16")
     saved = checkpoint.training()
     if saved:
         reader.load_state_dict(saved["weights"])
     if saved.get("seed") == seed:  # otherwise those are the last weights of the round before
         done = Progress(**saved["progress"])
         optimizer.load_state_dict(saved["optimizer"])
+        scaler.load_state_dict(saved.get("scaler", {}))
     del saved
     peaks = [group.setdefault("initial_lr", group["lr"]) for group in optimizer.param_groups]
 
     def save() -> float:
         state = {"weights": reader.state_dict(), "optimizer": optimizer.state_dict()}
-        checkpoint.save_training(state | {"seed": seed, "progress": vars(done)})
+        checkpoint.save_training(state | {"scaler": scaler.state_dict(), "seed": seed, "progress": vars(done)})
         return time.monotonic()
 
     yield from list(done.rows)
@@ -96,13 +100,15 @@ def fit(
             break
         if step <= done.step:
             continue
-        own = reader.within_memory(partial(backpropagate, reader, batch, dropout_seed, loss))
+        own = reader.within_memory(partial(backpropagate, reader, batch, dropout_seed, loss, scaler))
         if not math.isfinite(mean := processes.sum_gradients(reader, own).item()):
             raise ValueError("The loss is no longer finite. Lower learning_rate.")
+        scaler.unscale_(optimizer)
         torch.nn.utils.clip_grad_norm_(reader.parameters(), MAX_GRADIENT_NORM)
         for group, rate in zip(optimizer.param_groups, peaks, strict=True):
             group["lr"] = rate * min(step / warmup, (total - step + 1) / (total - warmup + 1))
-        optimizer.step()
+        scaler.step(optimizer)
+        scaler.update()
         done.step = step
         done.losses.append(mean)
         if step % (plan.check_every or per_epoch) == 0 or step == total:
@@ -117,18 +123,21 @@ def fit(
     save()
 
 
-def backpropagate(reader: Reader, batch: Sequence[Example], dropout_seed: int, loss: Loss | None) -> Tensor:
+def backpropagate(
+    reader: Reader, batch: Sequence[Example], dropout_seed: int, loss: Loss | None, scaler: torch.amp.GradScaler
+) -> Tensor:
     """Set the gradients of this process's part of the batch, and give its part of the mean loss."""
     reader.zero_grad()
     encoded = [reader.encode(focus(example, WIDE_FOCUS)) for example in processes.share(batch)]
     total = next(reader.parameters()).new_zeros(())
-    gpus = [reader.device] if reader.device.type == "cuda" else []
-    with torch.random.fork_rng(gpus), torch.enable_grad():  # the caller's random numbers are left alone
+    scaler.scale(total)  # starts it, in a process whose part is empty too
+    kind, gpus = reader.device.type, [reader.device] * (reader.device.type != "cpu")
+    with torch.random.fork_rng(gpus, device_type=kind), torch.enable_grad():  # the caller's draws go on
         torch.manual_seed(dropout_seed)
-        for group in group_by_length([len(e) for e in encoded], reader.batch_tokens):
+        for group in reader.passes([len(e) for e in encoded]):
             alike = [encoded[i] for i in group]
             share = (loss(reader, alike) if loss else reader.loss(alike)).sum() / len(batch)
-            share.backward()
+            scaler.scale(share).backward()
             total += share.detach()
     return total
 

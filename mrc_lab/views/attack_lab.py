@@ -1,5 +1,6 @@
 """The attack lab: run the gradient attack from sliders, watch it, stop it and replay it."""
 
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -77,7 +78,8 @@ class AttackLab(Panel):
             self.stopping.clear()
             self._set_busy(True)
             self.say("Starting.")
-            self.worker.start()
+            # Colab shows no change that a thread makes. There the handler does the work, and Stop waits.
+            (self.worker.run if "google.colab" in sys.modules else self.worker.start)()
 
     def stop(self) -> None:
         self.stopping.set()

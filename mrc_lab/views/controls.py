@@ -49,7 +49,9 @@ class ExamplePicker(ui.VBox):
         self.passage = ui.Textarea(description="Passage", continuous_update=False, rows=4, layout=wide())
         self.answer = ui.Text(description="Answer", continuous_update=False, layout=wide())
         fields = ui.VBox([self.question, self.passage, self.answer])
-        super().__init__([self.choice, ui.Accordion([fields], titles=["Type your own"], layout=wide())])
+        folded = ui.Accordion([fields], selected_index=None, layout=wide())
+        folded.set_title(0, "Type your own")
+        super().__init__([self.choice, folded])
         self.on_change: Callable[[], None] = lambda: None
         self.choice.observe(lambda _: self._fill(), "value")
         self._fill()

@@ -1,7 +1,6 @@
 """Layers that several readers share. Masks are (batch, tokens), and True where a token is real."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -61,10 +60,9 @@ class BiRNN(nn.Module):
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, mirrored.flatten()).view(values.shape)
 
-        # A CPU has no fused GRU, and the many small steps of one are slower in bfloat16.
-        is_plain = isinstance(self.rightward, nn.GRU) and torch.is_autocast_enabled("cpu")
-        with torch.autocast("cpu", enabled=False) if is_plain else nullcontext():
-            tokens = tokens.float() if is_plain else tokens
+        # Never in half precision: cuDNN would take float16 whichever was asked for, and a CPU is slower.
+        with torch.autocast(tokens.device.type, enabled=False):
+            tokens = tokens.to(self.rightward.weight_ih_l0)
             return torch.cat([self.rightward(tokens)[0], reverse(self.leftward(reverse(tokens))[0])], -1)
 
 

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ..._runtime import storage
+from ...language import load_spacy
 
 WORDS_FILE, VECTORS_FILE = "words.json", "vectors.safetensors"
 
@@ -51,7 +52,8 @@ class WordVectors:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(storage.read_json(folder / WORDS_FILE), load_file(folder / VECTORS_FILE)["vectors"])
+        matrix = load_file(folder / VECTORS_FILE)["vectors"].clone()  # so that the file is not kept mapped
+        return cls(storage.read_json(folder / WORDS_FILE), matrix)
 
 
 @cache
@@ -62,11 +64,7 @@ def spacy_vectors() -> WordVectors:
     """
     folder = storage.cache_folder() / "en_core_web_lg-3.8"
     if not folder.exists():
-        import spacy
-
-        if not spacy.util.is_package(name := "en_core_web_lg"):
-            raise OSError(f"spaCy's model {name} is missing: run `python -m spacy download {name}`.")
-        vocabulary = spacy.load(name).vocab
+        vocabulary = load_spacy("en_core_web_lg").vocab
         rows = {vocabulary.strings[key].lower(): row + 1 for key, row in vocabulary.vectors.key2row.items()}
         matrix = torch.from_numpy(np.pad(vocabulary.vectors.data, ((1, 0), (0, 0))))
         with storage.atomic(folder, overwrite=True, marker=WORDS_FILE) as scratch:

@@ -1,0 +1,47 @@
+"""Stand-ins for what a bare GPU host lacks, so that the GPU's checks need no download and no installing."""
+
+import importlib.util
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+
+def without_pydantic() -> None:
+    """Where pydantic is missing, settings go unchecked. Call this before importing the package."""
+    if sys.modules.get("pydantic") or importlib.util.find_spec("pydantic"):
+        return
+    accepting = SimpleNamespace(validate_python=lambda value: value)
+    sys.modules["pydantic"] = SimpleNamespace(  # type: ignore[assignment]
+        **dict.fromkeys(("PositiveInt", "NonNegativeInt", "PositiveFloat"), float),
+        ConfigDict=dict,
+        Field=lambda **_: None,
+        TypeAdapter=lambda *_, **__: accepting,
+        ValidationError=ValueError,
+    )
+
+
+@contextmanager
+def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
+    """WordNet relates no words, and in spaCy's place words are only split. Use a cache folder of its own."""
+    from mrc_lab import language
+    from mrc_lab.attacks.vocabulary import RELATIONS
+    from mrc_lab.readers.classic import annotation
+
+    def split(sentence: str) -> list[Any]:
+        return [[m.start(), m[0], m[0].lower(), 0, 0] for m in re.finditer(r"\w+|\S", sentence)]
+
+    replaced = {
+        language.cached_relations: lambda words: [dict.fromkeys(RELATIONS, ()) for _ in words],
+        language.cached_counts: lambda _: [list(common_words)],
+        annotation.annotate_sentences: lambda sentences: list(map(split, sentences)),
+    }
+    with ExitStack() as stack:
+        for cached, compute in replaced.items():
+            stack.enter_context(patch.multiple(cached, memory={}, compute=compute))
+        annotation.annotate.cache_clear()
+        stack.callback(annotation.annotate.cache_clear)
+        yield

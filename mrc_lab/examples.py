@@ -52,7 +52,8 @@ class Insertion:
 class Example:
     """A `question` with an `id` of its own, its passage (`context`) and its gold `answers`, if known.
 
-    `title` names its article. `insertion` records the text that an attack last put in.
+    `title` names its article. `insertion` records the text that an attack last put in. To an `unanswerable`
+    question, the right answer is none.
     """
 
     id: str
@@ -62,6 +63,7 @@ class Example:
     _: KW_ONLY
     title: str = ""
     insertion: Insertion | None = None
+    unanswerable: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", str(self.id))
@@ -70,6 +72,8 @@ class Example:
             raise TypeError("Each gold answer is an Answer(text, start).")
         if not self.question.strip() or not self.context.strip():
             raise ValueError(f"Example {self.id!r} has a blank question or passage.")
+        if self.unanswerable and self.answers:
+            raise ValueError(f"Example {self.id!r} is unanswerable, and has a gold answer.")
         spans: list[Answer | Insertion] = [*self.answers, *self.insertions]
         for span in spans:
             if not span.text.strip() or span.start < 0 or self.context[span.start : span.end] != span.text:
@@ -185,20 +189,31 @@ class Example:
 
 @dataclass(frozen=True)
 class Prediction:
-    """The `text` that a reader chose for `example`, whose `id` it has: characters `start` to `end`, and their
-    `probability`."""
+    """The `text` that a reader chose for `example`, whose `id` it has. It is empty if the reader abstains.
+
+    A span is characters `start` to `end`, with their `probability`. A reader that writes its answers gives
+    no probability, and 0 for both ends unless its text is in the passage.
+    """
 
     id: str
     text: str
     start: int
     end: int
-    probability: float
+    probability: float | None
     example: Example = field(repr=False, compare=False)
 
+    @property
+    def is_written(self) -> bool:
+        return self.probability is None
+
+    @property
+    def quoted(self) -> str:
+        return f"“{self.text}”" if self.text else "no answer"
+
     def _repr_html_(self) -> str:
-        return self.example.html(
-            predicted=(self.start, self.end), caption=f"probability {self.probability:.2f}"
-        )
+        parts = [self.quoted] * (self.is_written or not self.text)
+        parts += [] if self.is_written else [f"probability {self.probability:.2f}"]
+        return self.example.html(predicted=(self.start, self.end), caption=", ".join(parts))
 
 
 def random_for(example: Example, seed: int) -> random.Random:
@@ -213,12 +228,15 @@ def as_list(examples: Iterable[Example]) -> list[Example]:
     return listed
 
 
-def labelled(examples: Iterable[Example], purpose: str) -> list[Example]:
-    """The examples as a list, once each is known to have a gold answer and an id of its own."""
+def labelled(examples: Iterable[Example], purpose: str, *, unanswerable: bool = False) -> list[Example]:
+    """The examples as a list, once each is known to have an id of its own and a gold answer.
+
+    With `unanswerable`, that may be that there is none.
+    """
     listed = as_list(examples)
     require_unique_ids(listed)
     for example in listed:
-        if not example.answers:
+        if not (example.answers or (unanswerable and example.unanswerable)):
             raise ValueError(f"Example {example.id!r} has no gold answer, which {purpose} needs.")
     return listed
 

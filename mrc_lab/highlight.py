@@ -24,7 +24,7 @@ def passage_html(
     caption: str = "",
 ) -> str:
     kinds = {"gold answer": gold, "inserted text": inserted, "prediction": [predicted] if predicted else []}
-    marks = [(kind, span) for kind, spans in kinds.items() for span in spans]
+    marks = [(kind, span) for kind, spans in kinds.items() for span in spans if span[0] < span[1]]
     cuts = sorted({0, len(context), *(edge for _, span in marks for edge in span)})
     pieces = [
         _styled(context[start:end], {kind for kind, (low, high) in marks if low <= start and end <= high})

@@ -76,7 +76,7 @@ def answer_sentence(example: Example) -> Span:
 
 def question_overlap(example: Example) -> float:
     """The pairs of adjacent words that the answer sentence shares with the question, per question word."""
-    sentence = example.context[slice(*answer_sentence(example))]
+    sentence = example.context[slice(*answer_sentence(example))] if example.answers else example.context
     asked, said = (WORD.findall(text.lower()) for text in (example.question, sentence))
     return len(set(pairwise(asked)) & set(pairwise(said))) / max(len(asked), 1)
 
@@ -93,7 +93,7 @@ def choose_position(example: Example, where: str, rng: random.Random) -> int:
 
 def focus(example: Example, radius: int) -> Example:
     """`example` cut down to its answer sentences and inserted text, and `radius` characters around them."""
-    text, stretches = example.context, []
+    text, stretches = example.context, [] if example.answers else [(0, WIDE_FOCUS)]
     for answer in example.answers:
         start, end = sentences_around(text, answer.start, answer.end)
         stretches.append((max(start, answer.start - LONG_SENTENCE), min(end, answer.end + LONG_SENTENCE)))
@@ -103,6 +103,8 @@ def focus(example: Example, radius: int) -> Example:
 
 def shortened(example: Example, rng: random.Random) -> Example:
     """The example cut down to its answer sentence and inserted text, and most often a neighbour."""
+    if not example.answers:
+        return example
     text, answer = example.context, example.answers[0]
     start, end = answer_sentence(example)
     wider = [(start - 1, end)] * (start > 0) + [(start, end + 1)] * (end < len(text))

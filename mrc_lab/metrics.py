@@ -1,4 +1,4 @@
-"""SQuAD v1.1's exact match and F1, the two ways to score an attacked set, and bootstrap intervals."""
+"""SQuAD's exact match and F1, a lenient F1 for written answers, verdicts, and bootstrap intervals."""
 
 import math
 import re
@@ -6,7 +6,7 @@ import string
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
@@ -14,11 +14,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .examples import Example, Prediction, labelled
+from .language import FUNCTION_WORDS, answer_sentence
 
 Aggregate = Literal["mean", "worst"]
+Verdict = Literal["fooled", "abstained", "resisted", "already_wrong"]
 
 RESAMPLES = 2000
 SHORTEST_IN_A_WORD = 4  # "Hinduism" gives "Hindu" away, and "north" does not give away "no"
+MOST_QUOTED = 8  # of the passage's other words, beyond which a written answer is an echo
+FRAMING = {"answer", "question", "passage", "context", "text", "according", "based", "given", "there"}
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 ARTICLES = re.compile(r"\b(a|an|the)\b")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters.
@@ -32,11 +36,13 @@ def answer_words(text: str) -> list[str]:
 
 def exact_match(text: str, example: Example) -> float:
     """1 if `text` has the same words as any gold answer, else 0."""
-    return float(any(answer_words(text) == answer_words(gold.text) for gold in example.answers))
+    return float(answer_words(text) in ([answer_words(gold.text) for gold in example.answers] or [[]]))
 
 
 def f1(text: str, example: Example) -> float:
     """SQuAD's word overlap, from 0 to 1, between `text` and the gold answer of `example` nearest to it."""
+    if not example.answers:
+        return exact_match(text, example)
     predicted = Counter(answer_words(text))
     golds = [Counter(answer_words(gold.text)) for gold in example.answers]
     return max(2 * (predicted & gold).total() / max(predicted.total() + gold.total(), 1) for gold in golds)
@@ -50,11 +56,52 @@ def credit(text: str, example: Example) -> float:
     )
 
 
-def verdict(before: Prediction, after: Prediction) -> Literal["fooled", "resisted", "already_wrong"]:
+def lenient_f1(text: str, example: Example) -> float:
+    """F1 for a written `text`: 1 if it holds a gold answer of `example`, in however many words.
+
+    It is 0 if it also has a word that the inserted text brought in. An echo of the passage gets plain F1.
+    """
+    if (plain := credit(text, example)) == 1 or not example.answers:
+        return plain
+    golds = [plain_words(gold.text) for gold in example.answers]
+    expected = FUNCTION_WORDS.union(FRAMING, plain_words(example.question), *golds)
+    others = set(words := plain_words(text)) - expected
+    clean = example.excerpt(outside(example.inserted_spans, len(example.context)))
+    sentence = plain_words(clean.context[slice(*answer_sentence(clean))]) if clean.answers else []
+    if any(others.intersection(plain_words(added.text)).difference(sentence) for added in example.insertions):
+        return 0.0
+    passage = plain_words(clean.context)
+    if len(others.intersection(passage)) > MOST_QUOTED or holds(words, passage):
+        return plain
+    return 1.0 if any(holds(words, gold) for gold in golds) else plain
+
+
+def outside(spans: Sequence[tuple[int, int]], length: int) -> list[tuple[int, int]]:
+    edges = [0, *(edge for span in spans for edge in span), length]
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def holds(words: Sequence[str], part: Sequence[str]) -> bool:
+    return bool(part) and f" {' '.join(part)} " in f" {' '.join(words)} "
+
+
+def merit(prediction: Prediction, *, lenient: bool = False) -> float:
+    """What a verdict makes of an answer, from 0 to 1."""
+    return (lenient_f1 if lenient or prediction.is_written else credit)(prediction.text, prediction.example)
+
+
+def is_fooled(prediction: Prediction, *, lenient: bool = False) -> bool:
+    """Whether it is wholly wrong. To abstain is not to be fooled."""
+    return bool(prediction.text) and merit(prediction, lenient=lenient) == 0
+
+
+def verdict(before: Prediction, after: Prediction, *, lenient: bool = False) -> Verdict:
     """On a reader's answers without a text and with it."""
-    if credit(before.text, before.example) < 1:
+    if merit(before, lenient=lenient) < 1:
         return "already_wrong"
-    return "fooled" if credit(after.text, after.example) == 0 else "resisted"
+    if is_fooled(after, lenient=lenient):
+        return "fooled"
+    return "resisted" if after.text or after.example.unanswerable else "abstained"
 
 
 def plain_words(text: str) -> list[str]:
@@ -87,6 +134,7 @@ class Score:
     f1: float
     n: int
     rows: dict[str, list[tuple[float, float]]] = field(repr=False)
+    lenient: bool = field(default=False, repr=False)
 
     def f1_interval(self, *, seed: int = 0) -> tuple[float, float]:
         """A 95% interval for F1, from resamples of the questions that `seed` draws."""
@@ -100,35 +148,48 @@ def score(
     predictions: Iterable[Prediction] | Mapping[str, str],
     *,
     aggregate: Aggregate = "mean",
+    lenient: bool | None = None,
 ) -> Score:
     """Score `predictions`, or an `{id: text}` mapping, on `examples`. A missing prediction scores 0.
 
     `aggregate`: "mean" averages over all rows. "worst" keeps, for each question, its attacked row with the
-    lowest F1, or its clean row if it has no attacked one.
+    lowest F1, or its clean row if it has no attacked one. `lenient` takes `lenient_f1` for F1, and counts its
+    1 as a match; by default it is set if a reader wrote these answers. With an unanswerable question among
+    the examples, the rules are SQuAD 2.0's.
     """
     if aggregate not in ("mean", "worst"):
         raise ValueError(f"aggregate is 'mean' or 'worst', not {aggregate!r}.")
-    if not (examples := labelled(examples, "scoring")):
+    if not (examples := labelled(examples, "scoring", unanswerable=True)):
         raise ValueError("There are no examples to score.")
-    texts = predictions if isinstance(predictions, Mapping) else {p.id: p.text for p in predictions}
+    spoken = [] if isinstance(predictions, Mapping) else list(predictions)
+    texts = predictions if isinstance(predictions, Mapping) else {p.id: p.text for p in spoken}
+    lenient = any(p.is_written for p in spoken) if lenient is None else lenient
+    if any(example.unanswerable for example in examples):  # SQuAD 2.0 drops a gold answer that has no words
+        examples = [replace(e, answers=[a for a in e.answers if answer_words(a.text)]) for e in examples]
     if missing := [example.id for example in examples if example.id not in texts]:
         warnings.warn(f"{len(missing)} examples, such as {missing[0]!r}, have no prediction.", stacklevel=2)
-    if sum(bool(UNSPACED.search(example.answers[0].text)) for example in examples) > len(examples) / 10:
+    if sum(any(UNSPACED.search(a.text) for a in e.answers) for e in examples) > len(examples) / 10:
         warnings.warn(
             "SQuAD's F1 splits on spaces, so without them it gives no partial credit.", stacklevel=2
         )
 
     rows = defaultdict(list)
-    for example in counted_rows(examples, texts, aggregate):
+    for example in counted_rows(examples, texts, aggregate, lenient):
         text = texts.get(example.id)
-        marks = (0.0, 0.0) if text is None else (exact_match(text, example), f1(text, example))
-        rows[example.question_id].append(marks)
+        rows[example.question_id].append((0.0, 0.0) if text is None else marks(text, example, lenient))
     ems, f1s = zip(*(pair for pairs in rows.values() for pair in pairs), strict=True)
-    return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), dict(rows))
+    return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), dict(rows), lenient)
+
+
+def marks(text: str, example: Example, lenient: bool) -> tuple[float, float]:
+    """EM and F1."""
+    if not lenient:
+        return exact_match(text, example), f1(text, example)
+    return float((overlap := lenient_f1(text, example)) == 1), overlap
 
 
 def counted_rows(
-    examples: Sequence[Example], texts: Mapping[str, str], aggregate: Aggregate
+    examples: Sequence[Example], texts: Mapping[str, str], aggregate: Aggregate, lenient: bool
 ) -> list[Example]:
     if aggregate == "mean":
         return list(examples)
@@ -136,7 +197,7 @@ def counted_rows(
     for example in examples:
         groups[example.question_id].append(example)
     attacked = ([example for example in group if example.is_attacked] or group for group in groups.values())
-    return [min(group, key=lambda e: f1(texts.get(e.id, ""), e)) for group in attacked]
+    return [min(group, key=lambda e: marks(texts.get(e.id, ""), e, lenient)[1]) for group in attacked]
 
 
 def bootstrap_draws(totals: ArrayLike, counts: ArrayLike, *, seed: int = 0) -> np.ndarray:

@@ -16,6 +16,7 @@ def provenance(reader: Reader, examples: Sequence[Example], *, seed: int) -> dic
         "data_fingerprint": storage.fingerprint(list(examples)),
         "device": str(reader.device),
         "precision": reader.precision,
+        "abstains": reader.abstains,
         "environment": storage.environment(),
     }
 
@@ -27,7 +28,9 @@ def identity(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def score_summary(score: Score) -> dict[str, Any]:
-    return {"em": score.em, "f1": score.f1, "f1_interval": score.f1_interval(), "n": score.n}
+    return {"em": score.em, "f1": score.f1, "f1_interval": score.f1_interval(), "n": score.n} | (
+        {"lenient": True} if score.lenient else {}
+    )
 
 
 def score_rows(score: Score) -> dict[str, list[list[float]]]:

@@ -32,7 +32,9 @@ class Free(nn.Module):
     def get_input_embeddings(self) -> nn.Module:
         return self.embed
 
-    def forward(self, input_ids: Any = None, inputs_embeds: Any = None, start_positions: Any = None, **_: Any) -> Any:
+    def forward(
+        self, input_ids: Any = None, inputs_embeds: Any = None, start_positions: Any = None, **_: Any
+    ) -> Any:
         start, end = (self.embed(input_ids) if inputs_embeds is None else inputs_embeds).unbind(-1)
         return SimpleNamespace(start_logits=start, end_logits=end)
 
@@ -111,10 +113,18 @@ def on_the_gpu(toy: bool) -> dict[str, Any]:
     training = beside_the_bare_model(reader, lambda: train(training_steps), trains=True)
     each = recipe.attacked * SQUAD
     trained_on = sum(recipe.epochs * (SQUAD + each * (done + 1)) for done in range(recipe.iterations))
-    sizes = (attacking, recipe.iterations * each * lab.GradientAttack.paper().max_steps), (training, trained_on)
+    sizes = (
+        (attacking, recipe.iterations * each * lab.GradientAttack.paper().max_steps),
+        (training, trained_on),
+    )
     for part, size in sizes:
         part["hours_for_the_paper"] = size * part["seconds"] / part["example_steps"] / 3600
-    return {"gpu": torch.cuda.get_device_name(), "precision": reader.precision, "attack": attacking, "training": training}
+    return {
+        "gpu": torch.cuda.get_device_name(),
+        "precision": reader.precision,
+        "attack": attacking,
+        "training": training,
+    }
 
 
 def on_the_host(steps: int) -> dict[str, float]:
@@ -148,8 +158,8 @@ def describe(summary: dict[str, Any]) -> str:
     if "gpu" in summary:
         lines.append("BERT-base on {gpu}, in {precision}:".format(**summary))
         lines += [
-            "  {}: {seconds:.1f} s, and {bare_seconds:.1f} s for the bare model's passes: {share_in_model:.0%} "
-            "of the time is the model's.".format(part, **summary[part])
+            "  {}: {seconds:.1f} s, and {bare_seconds:.1f} s for the bare model's passes: "
+            "{share_in_model:.0%} of the time is the model's.".format(part, **summary[part])
             for part in ("attack", "training")
         ]
         hours = [summary[part]["hours_for_the_paper"] for part in ("attack", "training")]

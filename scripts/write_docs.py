@@ -3,7 +3,8 @@
 Usage: python scripts/write_docs.py
 
 A table under `<!-- table: NAME -->` keeps its heading, and gets its rows from NAME in result_tables.py.
-docs/reference.md is written whole, from the docstrings of the public names. hosting.py has the notebooks' part.
+docs/reference.md is written whole, from the docstrings of the public names.
+hosting.py has the notebooks' part.
 """
 
 import inspect

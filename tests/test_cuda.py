@@ -116,7 +116,14 @@ def test_training_is_resumed_saved_and_opened_on_the_cpu(name, precision, gpu, t
 )
 def test_a_whole_small_harden(name, precision, recipe, gpu, tmp_path):
     reader = on_gpu(name, precision)
-    sizes = {"iterations": 1, "epochs": 1, "attacked": 4, "clean": 2, "validation_size": 2, "keep_failed": True}
+    sizes = {
+        "iterations": 1,
+        "epochs": 1,
+        "attacked": 4,
+        "clean": 2,
+        "validation_size": 2,
+        "keep_failed": True,
+    }
     run = lab.harden(reader, SAMPLE[:30], attack=SEARCH, recipe=recipe(**sizes), out=tmp_path / "run")
     assert run.reader.device.type == "cuda" and run.adversarial
     saved = lab.load_reader(tmp_path / "run")
@@ -145,7 +152,9 @@ def test_an_attack_and_its_analysis(method, gpu):
 
 def test_the_papers_attack_waits_no_more_often_for_a_larger_batch():
     def waits(count, steps):
-        twins = [lab.Example(i, SAMPLE[0].question, SAMPLE[0].context, SAMPLE[0].answers) for i in range(count)]
+        twins = [
+            lab.Example(i, SAMPLE[0].question, SAMPLE[0].context, SAMPLE[0].answers) for i in range(count)
+        ]
         with stand_in_gpu() as seen:
             list(lab.GradientAttack.paper(max_steps=steps, threshold=None).steps(tiny.bert().cuda(), twins))
         return seen["waits"]

@@ -184,7 +184,9 @@ def test_spacys_model_is_fetched_on_first_use(served, tmp_path, monkeypatch):
     wheel = Path(shutil.make_archive(folder / release / "wheel", "zip", inside.parent))
     monkeypatch.setattr(spacy.util, "is_package", lambda _: False)
     monkeypatch.setattr(language, "SPACY_RELEASES", address)
-    monkeypatch.setattr(language, "SPACY_SHA256", {"en_core_web_md": hashlib.sha256(wheel.read_bytes()).hexdigest()})
+    monkeypatch.setattr(
+        language, "SPACY_SHA256", {"en_core_web_md": hashlib.sha256(wheel.read_bytes()).hexdigest()}
+    )
     with pytest.raises(OSError, match=r"spacy download en_core_web_md.*404"):
         language.spacy_model.__wrapped__()
     wheel.rename(wheel.with_name(f"{release}-py3-none-any.whl"))

@@ -53,7 +53,9 @@ def test_the_default_precision_is_the_gpus_best_and_is_recorded(model, best, tmp
     with stand_in_gpu(model):
         assert lab.load_reader(tmp_path / "wide").precision == best
         assert lab.load_reader(tmp_path / "wide", precision="float32").precision == "float32"
-        options = f"--paper --iterations 1 --attacked 1 --attack-set max_steps=1 --limit 8 --out {tmp_path}/run"
+        options = (
+            f"--paper --iterations 1 --attacked 1 --attack-set max_steps=1 --limit 8 --out {tmp_path}/run"
+        )
         assert main(["harden", "--model", str(tmp_path / "wide"), "--epochs", "1", *options.split()]) == 0
     assert storage.read_json(tmp_path / "run" / "run.json")["precision"] == best
 
@@ -84,7 +86,9 @@ def test_on_a_cpu_only_wide_transformers_take_bfloat16(has_bfloat16, monkeypatch
 def test_float16_training_keeps_gradients_that_are_too_small_for_it():
     class Faint(tiny.FavouriteWordReader):
         def forward(self, batch, soft=None):
-            liking = (self.embed(batch.passage) @ torch.ones(1, 1))[..., 0].float() * 1e-8  # its least is 6e-8
+            liking = (self.embed(batch.passage) @ torch.ones(1, 1))[
+                ..., 0
+            ].float() * 1e-8  # its least is 6e-8
             return liking, liking
 
     reader = Faint({"Quill": 0.0, "tower": 0.0})

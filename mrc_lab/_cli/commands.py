@@ -6,13 +6,14 @@ from collections import Counter
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from .. import experiments, records
 from .._runtime import storage
 from .._runtime.checkpoint import resumable
 from .._runtime.settings import changed
 from ..attacks import Attack, answered_correctly, resolve
+from ..attacks.base import Status
 from ..attacks.campaign import attack_in_parts
 from ..attacks.gradient import GradientAttack
 from ..attacks.search import AddAny
@@ -57,7 +58,10 @@ def run_evaluate(args: Namespace) -> Outcome:
     scores = {name: score(examples, predictions, aggregate=name) for name in names}  # type: ignore[arg-type]
     summary = {name: records.score_summary(result) for name, result in scores.items()}
     lines = [
-        "EM {em:.2f}, F1 {f1:.2f} (95%: {f1_interval[0]:.2f} to {f1_interval[1]:.2f}), n = {n}".format(**row)
+        "Lenient " * reader.writes
+        + "EM {em:.2f}, F1 {f1:.2f} (95%: {f1_interval[0]:.2f} to {f1_interval[1]:.2f}), n = {n}".format(
+            **row
+        )
         + f": {PROTOCOLS[name]}" * (len(summary) > 1)
         for name, row in summary.items()
     ]
@@ -87,9 +91,9 @@ def run_attack(args: Namespace) -> Outcome:
         if args.out:
             save_examples([r.example for r in results], args.out, overwrite=args.overwrite, record=made)
     counts: Counter[str] = Counter(result.status for result in results)
-    summary: dict[str, Any] = {s: counts[s] for s in ("fooled", "resisted", "already_wrong", "skipped")}
-    text = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in summary.items())
-    if tried := counts["fooled"] + counts["resisted"]:
+    summary: dict[str, Any] = {status: counts[status] for status in get_args(Status)}
+    text = ", ".join(f"{n} {s.replace('_', ' ')}" for s, n in summary.items() if n or s != "abstained")
+    if tried := counts["fooled"] + counts["abstained"] + counts["resisted"]:
         rate, (low, high) = 100 * counts["fooled"] / tried, rate_interval(counts["fooled"], tried)
         summary |= {"fooled_percent": rate, "fooled_interval": (low, high)}
         text += (
@@ -130,8 +134,8 @@ def run_report(args: Namespace) -> Outcome:
     if len(models) < len(given):
         raise ValueError("Give each --model its own label.")
     examples = load_examples(args.data)
-    readers = {label: load_reader(model, **hardware(args)) for label, model in models.items()}
-    source = (readers.get(args.source) or load_reader(args.source, **hardware(args))) if args.source else None
+    readers = {label: chosen_reader(model, args) for label, model in models.items()}
+    source = (readers.get(args.source) or chosen_reader(args.source, args)) if args.source else None
 
     def with_settings(given: str) -> Any:
         """A file, or an attack's name and perhaps its settings: addany:queries=600,length=6."""
@@ -192,14 +196,21 @@ def hardware(args: Namespace) -> dict[str, Any]:
     return {"device": args.device, "precision": args.precision}
 
 
+def chosen_reader(model: str, args: Namespace) -> Reader:
+    reader = load_reader(model, abstains=args.abstains, **hardware(args))
+    if getattr(args, "prompt", None) and reader.writes:  # a report may have other readers beside it
+        reader.prompt = args.prompt
+    return reader
+
+
 def load(args: Namespace) -> tuple[Reader, list[Example], dict[str, Any]]:
-    examples = load_examples(args.data, limit=args.limit, seed=args.seed)
+    examples = load_examples(args.data, limit=args.limit, seed=args.seed, unanswerable=args.unanswerable)
     shape = {name: value for name in ("size", "vectors") if (value := getattr(args, name, None))}
     shape |= dict(getattr(args, "reader_set", []))
     if args.command == "train" and (args.new or shape or args.model in UNTRAINED):
         reader = new_reader(args.model, seed=args.seed, **hardware(args), **shape)
     else:
-        reader = load_reader(args.model, **hardware(args))
+        reader = chosen_reader(args.model, args)
     return reader, examples, records.provenance(reader, examples, seed=args.seed)
 
 
@@ -232,7 +243,9 @@ def chosen_schedule(args: Namespace, default: Plan) -> Plan:
 
 def training_options(args: Namespace) -> dict[str, Any]:
     return {
-        "validation": load_examples(args.validation) if args.validation else None,
+        "validation": load_examples(args.validation, unanswerable=args.unanswerable)
+        if args.validation
+        else None,
         "out": args.out,
         "overwrite": args.overwrite,
         "seed": args.seed,

@@ -33,15 +33,19 @@ def build_parser() -> argparse.ArgumentParser:
         add = subparser.add_argument
         if name in ("evaluate", "attack", "train", "harden"):
             untrained = f"; or, untrained, one of: {', '.join(UNTRAINED)}" * (name == "train")
-            models = f"a Hugging Face name or a folder (default: DistilBERT){untrained}"
+            models = f"a Hugging Face name, a folder, or MODEL@URL (default: DistilBERT){untrained}"
             add("--model", default=DEFAULT_READER, help=models)
             add("--limit", type=int, help="draw this many questions")
+            add("--unanswerable", action="store_true", help="keep the questions that have no answer")
+        if name in ("evaluate", "attack", "report"):
+            add("--prompt", help="for a language model; it must hold {question} and {context}")
         if name in ("experiment", "prepare"):
             add("--scale", choices=SCALES, default="laptop", help="default: %(default)s")
             subparser.set_defaults(record=None)
         else:
             add("--data", default="sample", help=f"a file, or one of: {', '.join(NAMES)} (default: sample)")
             add("--record", help="a JSON file for the result and how it was made; it holds no passage text")
+            add("--abstains", action=argparse.BooleanOptionalAction, help="default: as it was trained")
         add("--seed", type=int, default=0)
         add("--device", help="such as cpu, mps or cuda:1 (default: the best for the reader)")
         add("--precision", choices=PRECISIONS, default="auto", help="default: the quickest that is right")

@@ -159,8 +159,8 @@ def fingerprint(content: Any) -> str:
 
 
 def as_fields(instance: Any) -> dict[str, Any]:
-    """Empty tuples are left out, so that a new, optional field changes no stored fingerprint or file."""
-    return {name: value for name, value in vars(instance).items() if value != ()}
+    """() and False are left out, so that a new, optional field changes no stored fingerprint or file."""
+    return {name: value for name, value in vars(instance).items() if value != () and value is not False}
 
 
 def code_fingerprint() -> str:

@@ -2,6 +2,7 @@
 
 from .distance import band, distance, outcomes
 from .estimates import Estimate
+from .planting import plant
 from .similarity import AXES, covered, similarities
 
-__all__ = ["AXES", "Estimate", "band", "covered", "distance", "outcomes", "similarities"]
+__all__ = ["AXES", "Estimate", "band", "covered", "distance", "outcomes", "plant", "similarities"]

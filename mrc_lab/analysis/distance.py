@@ -33,13 +33,14 @@ def band(characters: Sequence[int] | pd.Series) -> pd.Categorical:
 def outcomes(runs: Runs, embedder: Reader) -> pd.DataFrame:
     """A row for each text of `runs`, with its place in Fig. 4 and, by the vectors of `embedder`, in Fig. 2.
 
-    `runs` maps the names of a reader and an attack to their results.
+    `runs` maps the names of a reader and an attack to their results. An answer that is no span of the
+    passage has no distance, and its text is left out.
     """
     rows = [
         (reader, attack, result.status, distance(result.prediction), result)
         for (reader, attack), results in runs.items()
         for result in results
-        if result.text
+        if result.text and result.prediction.end
     ]
     table = pd.DataFrame(rows, columns=["reader", "attack", "outcome", "distance", "result"])
     edited = [result.example for result in table["result"]]

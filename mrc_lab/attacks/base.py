@@ -10,7 +10,7 @@ from ..examples import Example, Prediction
 from ..metrics import verdict
 from ..readers import Reader
 
-Status = Literal["fooled", "resisted", "already_wrong", "skipped"]
+Status = Literal["fooled", "abstained", "resisted", "already_wrong", "skipped"]
 StepCallback = Callable[[Any], None]
 
 
@@ -93,7 +93,7 @@ class AttackResult:
 
     def _repr_html_(self) -> str:
         status = self.status.replace("_", " ")
-        caption = f"{status}: “{self.clean_prediction.text}” before, “{self.prediction.text}” after"
+        caption = f"{status}: {self.clean_prediction.quoted} before, {self.prediction.quoted} after"
         return self.example.html(predicted=(self.prediction.start, self.prediction.end), caption=caption)
 
 

@@ -1,7 +1,7 @@
 """An attack on many examples: in parts that a checkpoint keeps, each shared among the processes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -66,7 +66,9 @@ def stored(result: AttackResult) -> dict[str, Any]:
 def restored(row: dict[str, Any], original: Example) -> AttackResult:
     saved = row["example"]
     answers, insertion = [Answer(**a) for a in saved["answers"]], given_insertion(saved["insertion"], "It")
-    example = Example(**saved | {"answers": answers, "insertion": insertion})
+    example = replace(
+        original, id=saved["id"], context=saved["context"], answers=answers, insertion=insertion
+    )
     before, after = (
         Prediction(e.id, text, start, end, probability, e)
         for e, (text, start, end, probability) in zip((original, example), row["answers"], strict=True)

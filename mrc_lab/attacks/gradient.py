@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 from ..examples import Example, labelled
-from ..metrics import credit
+from ..metrics import is_fooled
 from ..readers import Reader
 from .base import Attack, AttackResult, Edit, StepCallback
 from .batching import paper_steps, search_steps
@@ -86,8 +86,4 @@ class GradientAttack(TunedSettings, Attack):
         """The paper keeps a `result` that won as soft tokens, and we keep one that won as text."""
         if not result.text:
             return False
-        return (
-            credit(result.prediction.text, result.example) == 0
-            if self.check_every
-            else bool(result.soft_fooled)
-        )
+        return is_fooled(result.prediction) if self.check_every else bool(result.soft_fooled)

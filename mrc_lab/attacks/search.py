@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import ClassVar, Literal, NamedTuple
 
 import torch
@@ -10,8 +11,8 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from .._runtime.settings import Settings
 from ..examples import Example, Prediction, random_for
-from ..language import WORD, choose_position, common_words
-from ..metrics import contains_answer, credit, without_answer_words
+from ..language import WORD, choose_position, common_words, content_words
+from ..metrics import contains_answer, credit, is_fooled, merit, without_answer_words
 from ..readers import Reader
 from ..readers.batch import Encoded, StartEnd
 from ..readers.spans import span_log_prob, token_mask
@@ -21,20 +22,26 @@ TOP_SPANS = 10
 
 
 class Verdict(NamedTuple):
-    f1: float  # of the best span
     guide: float  # moves before the answer does
     prediction: Prediction
 
     @property
-    def rank(self) -> tuple[bool, float]:
-        """Lower is better for the attacker: a win first, then the guide."""
-        return self.f1 > 0, self.guide
+    def rank(self) -> tuple[bool, bool, float]:
+        """Lower is better for the attacker: a win first, then silence, then the guide."""
+        return not is_fooled(self.prediction), bool(self.prediction.text), self.guide
 
 
 def expected_f1(spans: Sequence[Prediction], example: Example) -> float:
     """F1 on `example`, averaged over a reader's top `spans` by their probability."""
-    total = sum(span.probability for span in spans)
-    return sum(span.probability * credit(span.text, example) for span in spans) / max(total, 1e-30)
+    weights = [span.probability or 1e-30 for span in spans]
+    return fmean([credit(span.text, example) for span in spans], weights)
+
+
+def blind_guide(answer: Prediction) -> float:
+    """With no probabilities to follow: the answer's F1, and then how much of the question the text has."""
+    assert answer.example.insertion is not None
+    repeated = set(content_words(answer.example.question)) & set(answer.example.insertion.text.split())
+    return merit(answer) - 0.01 * len(repeated)
 
 
 def pull(encoded: Sequence[Encoded], spans: StartEnd) -> list[float]:
@@ -83,6 +90,9 @@ class AddAny(Settings, Attack):
     def _ask(self, reader: Reader, edited: list[Example], cost: Cost) -> list[Verdict]:
         if not edited:
             return []
+        if reader.writes:
+            cost.forward += len(edited)
+            return [Verdict(blind_guide(answer), answer) for answer in reader.predict(edited)]
         reader.prepare(edited)
         encoded = [reader.encode(example) for example in edited]
         for one in encoded:
@@ -94,10 +104,7 @@ class AddAny(Settings, Attack):
             guides = [-value for value in pull(encoded, log_probs)]
         else:
             guides = list(map(expected_f1, tops, edited))
-        return [
-            Verdict(credit(best.text, best.example), guide, best)
-            for (best, *_), guide in zip(tops, guides, strict=True)
-        ]
+        return [Verdict(guide, best) for (best, *_), guide in zip(tops, guides, strict=True)]
 
     def _search(self, reader: Reader, example: Example, rng: random.Random) -> Edit:
         position, cost = choose_position(example, self.position, rng), Cost()
@@ -128,7 +135,7 @@ class AddAny(Settings, Attack):
                         yield texts[i]
 
         for text in tries():
-            if cost.forward >= self.queries or (text in seen and seen[text].f1 == 0):
+            if cost.forward >= self.queries or (text in seen and is_fooled(seen[text].prediction)):
                 break
         if not seen:
             return Edit(example, None, cost)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..examples import Example, Prediction
-from ..metrics import credit
+from ..metrics import is_fooled
 from ..readers.batch import StartEnd
 from .base import Cost, Edit
 from .paper import PaperSettings, greedy_sample
@@ -85,11 +85,11 @@ class Step:
 
     @property
     def soft_fooled(self) -> bool:
-        return credit(self.soft_prediction.text, self.original) == 0
+        return is_fooled(self.soft_prediction)
 
     @property
     def fooled(self) -> bool:
-        return self.prediction is not None and credit(self.prediction.text, self.original) == 0
+        return self.prediction is not None and is_fooled(self.prediction)
 
     def end_with(self, chosen: "Step", answer: Prediction, cost: Cost) -> None:
         """Make this the example's last step. The attack's text is that of `chosen`, if it is fair."""

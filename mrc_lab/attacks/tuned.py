@@ -19,7 +19,7 @@ from torch.nn.functional import one_hot, pad
 from .._runtime.settings import Share
 from ..examples import Example, random_for
 from ..language import choose_position, focus
-from ..metrics import credit
+from ..metrics import is_fooled, merit
 from .base import Cost
 from .drafts import Alteration, Draft
 from .paper import LONGEST_DISTRACTOR, Lambda, PaperSettings, similarity, standard_normal
@@ -212,7 +212,7 @@ class Search:
         self.checked.add(step.example.id)
         if step.cropped and not step.is_text:
             on_the_crop = yield from self.read(focus(step.example, 0))
-            if credit(on_the_crop.text, step.original) > 0:
+            if not is_fooled(on_the_crop):
                 return
         step.prediction = yield from self.read(step.example)
         if step.cropped:
@@ -223,10 +223,10 @@ class Search:
         return (yield example)
 
 
-def rank(step: Step) -> tuple[bool, float, float]:
+def rank(step: Step) -> tuple[bool, bool, float, float]:
     """Lower is better for the attacker: a fair text, then the answer that it got, then its loss."""
-    answered = credit(step.prediction.text, step.original) if step.prediction else 1.0
-    return not step.is_fair, answered, step.losses["total"]
+    answered = merit(step.prediction) if step.prediction else 1.0
+    return not step.is_fair, not step.fooled, answered, step.losses["total"]
 
 
 def mirror_step(gradient: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ..examples import Example, Prediction, labelled
-from ..metrics import credit
+from ..metrics import merit
 from ..readers import Reader
 from .base import AttackResult, Edit, StepCallback
 from .catalogue import Method, resolve
@@ -31,7 +31,8 @@ def attack(
     passes each of its steps to `callback`, and keeps them if `trace` is set. `progress` shows a bar.
     """
     method = resolve(method)
-    examples = labelled(examples, "an attack")
+    examples = labelled(examples, "an attack", unanswerable=True)
+    answerable = [example for example in examples if example.answers]  # the others are skipped
     traces = defaultdict(list)
 
     def on_step(step: Any) -> None:
@@ -40,13 +41,11 @@ def attack(
         if callback:
             callback(step)
 
-    made = method.edits(reader, examples, seed=seed, on_step=on_step)
-    bar = tqdm(
-        made, total=len(examples), desc=method.name, unit="question", disable=not (progress and examples)
-    )
+    made = method.edits(reader, answerable, seed=seed, on_step=on_step)
+    bar = tqdm(made, method.name, len(answerable), unit="question", disable=not (progress and answerable))
     with reader.one_job():
         edits = {edit.original.id: edit for edit in bar}
-    results = judged(reader, [edits[example.id] for example in examples], progress=progress)
+    results = judged(reader, [edits.get(e.id) or Edit(e, None) for e in examples], progress=progress)
     return [replace(result, trace=traces[result.original.id]) for result in results] if trace else results
 
 
@@ -77,7 +76,7 @@ def answered_correctly(
     correct: list[Example] = []
     while waiting and (missing := count - len(correct)) > 0:
         batch, waiting = waiting[:missing], waiting[missing:]
-        correct += [p.example for p in reader.predict(batch) if credit(p.text, p.example) == 1]
+        correct += [p.example for p in reader.predict(batch) if merit(p) == 1]
     return correct
 
 

@@ -19,14 +19,17 @@ from .splits import subsample
 MAX_CHARACTERS = {"context": 2_000_000, "question": 20_000}
 
 
-def load_examples(source: Any, *, limit: int | None = None, seed: int = 0) -> list[Example]:
+def load_examples(
+    source: Any, *, limit: int | None = None, seed: int = 0, unanswerable: bool = False
+) -> list[Example]:
     """Examples from `source`: a name such as "sample", a file, a DataFrame, a `Dataset` or a list of records.
 
     `limit` draws that many questions by `seed`, each with all its attacked versions, in the source's order.
+    Questions that have no answer are left out, unless `unanswerable` is set.
     """
     label = str(source) if isinstance(source, str | os.PathLike) else "The data set"
     try:
-        examples = checked_examples(flat_rows(records_of(source)), label)
+        examples = checked_examples(flat_rows(records_of(source)), label, unanswerable)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{label} cannot be read: {str(error).rstrip('.')}.") from error
     require_unique_ids(examples, label)
@@ -44,17 +47,22 @@ def records_of(source: Any) -> Iterable[Record]:
     return ((f"record {number}", row) for number, row in enumerate(rows, 1))
 
 
-def checked_examples(rows: Iterable[Record], label: str) -> list[Example]:
+def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: bool) -> list[Example]:
     """The rows that can be used, with one warning for each kind of repair or omission."""
     examples: list[Example] = []
     notes: dict[str, list[str]] = defaultdict(list)
     for number, (where, row) in enumerate(rows, 1):
         question, context = (checked_text(row, name, where) for name in ("question", "context"))
         id_ = cell(row.get("id")) or str(number)
+        origin: dict[str, Any] = {"title": cell(row.get("title"))}
+        origin["insertion"] = given_insertion(row.get("insertion"), where)
         if not question.strip() or not context.strip():
             notes["left out, because the question or passage is blank"].append(id_)
         elif is_impossible(row, where) or not (given := given_answers(row, where)):
-            notes["left out: SQuAD 2.0's unanswerable questions are not used"].append(id_)
+            if keeps_unanswerable:
+                examples.append(Example(id_, question, context, unanswerable=True, **origin))
+            else:
+                notes["left out as unanswerable; the unanswerable option keeps them"].append(id_)
         elif not (
             found := [(a, text, start) for text, start in given if (a := locate(text, start, context))]
         ):
@@ -68,10 +76,7 @@ def checked_examples(rows: Iterable[Record], label: str) -> list[Example]:
                 notes["had an answer that the passage writes in another way, which is used"].append(id_)
             if any(start is None and len(occurrences(text, context)) > 1 for _, text, start in found):
                 notes["had no answer_start for an answer that recurs; the first is used"].append(id_)
-            answers, insertion = [a for a, _, _ in found], given_insertion(row.get("insertion"), where)
-            examples.append(
-                Example(id_, question, context, answers, title=cell(row.get("title")), insertion=insertion)
-            )
+            examples.append(Example(id_, question, context, [a for a, _, _ in found], **origin))
     reports = [
         f"{len(ids)} question{'s' * (len(ids) > 1)} ({', '.join(ids[:5])}{', ...' * (len(ids) > 5)}) {note}"
         for note, ids in notes.items()

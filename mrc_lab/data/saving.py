@@ -22,7 +22,7 @@ def save_examples(
     overwrite: bool = False,
     record: dict[str, Any] | None = None,
 ) -> None:
-    """Write `examples` as SQuAD v1.1 JSON, gzipped if `path` ends in .gz. `record` says how they were made.
+    """Write `examples` as SQuAD's JSON, gzipped if `path` ends in .gz. `record` says how they were made.
 
     A file that is there already is replaced only with `overwrite`.
     """
@@ -33,8 +33,9 @@ def save_examples(
 
     def question(example: Example) -> dict[str, Any]:
         answers = [{"text": answer.text, "answer_start": answer.start} for answer in example.answers]
+        impossible = {"is_impossible": True} if example.unanswerable else {}
         insertion = {"insertion": example.insertion} if example.insertion else {}
-        return {"id": example.id, "question": example.question, "answers": answers} | insertion
+        return {"id": example.id, "question": example.question, "answers": answers} | insertion | impossible
 
     def paragraphs(article: Iterable[Example]) -> list[dict[str, Any]]:
         by_passage = groupby(article, key=lambda example: example.context)
@@ -42,7 +43,7 @@ def save_examples(
 
     articles = groupby(examples, key=lambda example: example.title)
     document = {
-        "version": "1.1",
+        "version": "v2.0" if any(example.unanswerable for example in examples) else "1.1",
         "record": (record or {}) | storage.stamp("examples"),
         "data": [{"title": title, "paragraphs": paragraphs(article)} for title, article in articles],
     }

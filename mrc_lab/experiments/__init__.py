@@ -13,6 +13,7 @@ from ..readers.classic import ABLATION
 from .ablation import TAUGHT, ablate
 from .benchmark import BENCHMARK, TUNING, run_entry
 from .classic import COMPARED, compare_reader, retriever_recall, trained_reader, training_speed
+from .kinds import KINDS, compare_kind, kept_abstention, tuned_texts
 from .retraining import TABLE_2, figure_3, table_2, table_4
 from .sets import SEARCHES, search_texts
 from .setup import Setup
@@ -26,11 +27,10 @@ EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "tuning": {name: partial(run_entry, entry, name) for name, entry in TUNING.items()},
     "texts": {name: partial(compare_texts, name) for name in TEXTS},
     "veto": {name: partial(fixed_sets, name) for name in SETS},
-    "fresh": {
-        f"{name}{'-untouched' * untouched}": partial(fresh_attack, name, untouched=untouched)
-        for name in FRESH
-        for untouched in (False, True)
-    },
+    "fresh": {name: partial(fresh_attack, name) for name in FRESH}
+    | {"addany-untouched": partial(fresh_attack, "addany", untouched=True)},
+    "kinds": {"texts": tuned_texts, "abstention": kept_abstention}
+    | {name: partial(compare_kind, name) for name in KINDS},
     "searched": {method.name: partial(search_texts, label) for label, method in SEARCHES.items()},
     "table2": {name: partial(table_2, entry, name) for name, entry in TABLE_2.items()},
     "figure3": {"tuned": partial(figure_3, "tuned")},

@@ -69,7 +69,7 @@ TUNING = {
 @cache
 def correct_questions(model: str, examples: tuple[Example, ...], count: int, setup: Setup) -> list[Example]:
     """Chosen in float32, so that the choice hardly depends on the batch or the hardware."""
-    reader = load_reader(model, device=setup.device, precision="float32")
+    reader = load_reader(model, device=setup.device, precision="float32", abstains=False)
     return answered_correctly(reader, examples, count, seed=setup.seed)
 
 
@@ -86,7 +86,7 @@ def run_entry(entry: Entry, name: str, setup: Setup) -> dict[str, Any]:
 
 def timed(entry: Entry, name: str, questions: list[Example], setup: Setup, threads: int) -> dict[str, Any]:
     torch.set_num_threads(threads)
-    reader = load_reader(entry.model, device=setup.device, precision=setup.precision)
+    reader = load_reader(entry.model, device=setup.device, precision=setup.precision, abstains=False)
     wordnet()
     with tempfile.TemporaryDirectory() as empty:
         os.environ["MRC_LAB_CACHE"] = empty

@@ -60,7 +60,7 @@ def base_reader(name: str, setup: Setup) -> Reader:
     """A checkpoint by its name, or a classic reader or plain encoder that is first trained on SQuAD."""
     hardware: dict[str, Any] = {"device": setup.device, "precision": setup.precision}
     if name not in (*UNTRAINED, *COMPARED):
-        return load_reader(name, **hardware)
+        return load_reader(name, abstains=False, **hardware)  # as the papers' readers never do
     if not (folder := shared_reader_folder(name, setup)).exists():
         if name in ENCODERS:
             reader = new_reader(name, seed=setup.seed, **hardware)

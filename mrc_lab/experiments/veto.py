@@ -32,7 +32,6 @@ TEXTS = {
 SETS = {
     "addsent": ("DEV", "AS worst", "AS mean"),
     "answer-sentence": ("AAC", "ANA"),
-    "searched": ("AA", "AAE"),
     "dev": ("all of DEV",),
 }
 FRESH: dict[str, tuple[Attack, int]] = {

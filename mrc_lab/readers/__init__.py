@@ -1,5 +1,7 @@
 """Readers, and the two ways to get one."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ from safetensors import SafetensorError
 
 from .._runtime import storage
 from .._runtime.hardware import choose_device
+from .abstention import shows_abstention
 from .base import CONFIG_FILE, EmbeddingTable, Reader, saved_reader
 from .batch import Batch, Tokens
 from .classic import PRESETS, classic_reader
@@ -38,26 +41,55 @@ UNTRAINED = (*PRESETS, *ENCODERS)
 
 
 def load_reader(
-    source: storage.PathLike | torch.nn.Module = DEFAULT_READER,
+    source: storage.PathLike | Callable[..., Any] = DEFAULT_READER,
     *,
     tokenizer: Any = None,
     device: str | torch.device | None = None,
     precision: str = "auto",
+    abstains: bool | None = None,
+    prompt: str | None = None,
+    api_key: str | None = None,
 ) -> Reader:
-    """A trained reader from `source`: a Hub name, a folder, or a Hugging Face model with its `tokenizer`.
+    """A reader from `source`: a Hub name, a folder, or a Hugging Face model with its `tokenizer`.
 
-    `device` is by default the best on which the reader works. `precision` is "float32", "bfloat16", "float16"
+    It may also be a function of a question and a passage, or "MODEL@URL" for an OpenAI-compatible endpoint,
+    with its `api_key`. A language model is asked with `prompt`. By default a reader `abstains` if it was
+    trained to, and `device` is the best on which it works. `precision` is "float32", "bfloat16", "float16"
     or "auto", the quickest that is right for the device and the reader.
     """
-    if isinstance(source, torch.nn.Module):
-        if tokenizer is None:
-            raise ValueError("A model needs its tokenizer: load_reader(model, tokenizer=...).")
-        wrapped = HuggingFaceReader(source, tokenizer)
-        wrapped.origin = f"a {type(source).__name__}"
-        return placed(wrapped, device or wrapped.device, precision)
-    if tokenizer is not None:
-        raise ValueError("`tokenizer` goes with a model object; a name or a folder brings its own.")
+    is_model = isinstance(source, torch.nn.Module)
+    if is_model != (tokenizer is not None):
+        raise ValueError(
+            "A model object, and nothing else, needs its tokenizer: load_reader(model, tokenizer=)."
+        )
     choose_device(device)  # a wrong name is found before the download
+    reader = any_reader(source, tokenizer, api_key)
+    placed(reader, device or (reader.device if is_model else None), precision)
+    if prompt is not None:
+        if not hasattr(reader, "prompt"):
+            raise ValueError(f"{reader.origin} is no language model, so it takes no prompt.")
+        reader.prompt = prompt  # type: ignore[assignment]
+    if abstains is not None:
+        if abstains and not isinstance(getattr(reader, "untouched", reader), HuggingFaceReader):
+            raise ValueError("Only an extractive Hugging Face model can be told to abstain.")
+        reader.abstains = abstains
+    return reader if is_model else reader.eval()
+
+
+def any_reader(source: Any, tokenizer: Any, api_key: str | None) -> Reader:
+    from . import writers  # they are no part of the method
+
+    if tokenizer is not None:
+        is_writer = writers.generates(type(source).__name__)
+        reader = (writers.GenerativeReader if is_writer else HuggingFaceReader)(source, tokenizer)
+        reader.origin, reader.abstains = f"a {type(source).__name__}", shows_abstention(reader)
+        return reader
+    if callable(source):
+        return writers.FunctionReader(source)
+    if re.search("(^|@)https?://", str(source)):
+        from .endpoint import EndpointReader
+
+        return EndpointReader(str(source), api_key)
     try:
         reader = stored_reader(source)
     except SafetensorError as error:
@@ -65,7 +97,7 @@ def load_reader(
             f"The weights in {source} are damaged or cut off ({error}). Copy them again."
         ) from error
     reader.origin = Path(source).name if Path(source).is_absolute() else str(source)
-    return placed(reader, device, precision).eval()
+    return reader
 
 
 def new_reader(
@@ -114,6 +146,14 @@ def stored_reader(source: storage.PathLike) -> Reader:
         folder = prepared
     if (folder / "reader" / CONFIG_FILE).exists():  # a run's folder
         folder /= "reader"
-    if not (folder / CONFIG_FILE).exists():
-        return HuggingFaceReader.from_pretrained(str(folder if folder.exists() else source))
-    return saved_reader(folder)
+    if (folder / CONFIG_FILE).exists():
+        reader = saved_reader(folder)
+        if "abstains" not in storage.read_record(folder / CONFIG_FILE, "reader"):  # release 0.1 did not say
+            reader.abstains = shows_abstention(reader)
+        return reader
+    from .writers import language_model
+
+    name = str(folder if folder.exists() else source)
+    reader = language_model(name) or HuggingFaceReader.from_pretrained(name)
+    reader.abstains = shows_abstention(reader, "" if folder.exists() else name)
+    return reader

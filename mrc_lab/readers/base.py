@@ -56,6 +56,8 @@ class Reader(nn.Module, ABC):
     asked_precision = "auto"
     half_precisions: tuple[str, ...] = ()  # those in which it is right, and quicker than in float32
     works_on_mps = False
+    abstains = False  # whether it may give no answer
+    writes = False  # whether it gives only answers, as text of its own
     origin = "a reader of your own"  # what a report calls the model
     halvings = 0  # of `batch_tokens`, after memory ran out
 
@@ -172,14 +174,15 @@ class Reader(nn.Module, ABC):
     def log_probs(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> StartEnd:
         """Start and end log-probabilities over each whole passage of `encoded`: (examples, tokens) each.
 
-        `soft` is (examples, slots, candidates): each slot's weights over its example's candidates.
+        `soft` is (examples, slots, candidates): each slot's weights over its example's candidates. If the
+        reader abstains, a last column stands for no answer.
         """
         return StartEnd(*self.read_windows(encoded, soft))
 
     def lay_out(self, encoded: Sequence[Encoded]) -> Layout:
         windows = [window for owner, source in enumerate(encoded) for window in self.windows(source, owner)]
         groups = self.passes([len(window) for window in windows])
-        return Layout(encoded, [Batch([windows[i] for i in group], self.device) for group in groups])
+        return Layout(encoded, [Batch([windows[i] for i in g], self.device, self.abstains) for g in groups])
 
     def read_windows(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> list[Tensor]:
         """Each of `forward`'s outputs, joined over an example's windows and normalised."""
@@ -187,7 +190,8 @@ class Reader(nn.Module, ABC):
         soft = None if soft is None else soft.to(self.device)
         with hardware.arithmetic(self.device, self.precision):
             outputs = [self(batch, soft) for batch in layout.batches]
-        return [layout.join(logits) for logits in zip(*outputs, strict=True)]
+        sides = list(zip(*outputs, strict=True))
+        return [side for i in range(0, len(sides), 2) for side in layout.join(sides[i], sides[i + 1])]
 
     def loss(self, encoded: Sequence[Encoded]) -> Tensor:
         """Each example's cross-entropy, with the probability of several gold answers summed."""
@@ -196,7 +200,7 @@ class Reader(nn.Module, ABC):
     def decode(self, encoded: Sequence[Encoded], spans: StartEnd, *, k: int = 1) -> list[list[Prediction]]:
         starts, ends = torch.stack(spans).detach().cpu()  # one wait for the device, not one for each example
         return [
-            best_spans(source, start, end, k=k, longest=self.max_answer_tokens)
+            best_spans(source, start, end, k=k, longest=self.max_answer_tokens, abstains=self.abstains)
             for source, start, end in zip(encoded, starts, ends, strict=True)
         ]
 
@@ -220,7 +224,7 @@ class Reader(nn.Module, ABC):
         return [found[i] for i in range(len(examples))]
 
     def predict(self, examples: Sequence[Example], *, progress: bool = False) -> list[Prediction]:
-        """The likeliest span for each of `examples`: a reader never abstains. `progress` shows a bar."""
+        """The answer to each of `examples`: an empty text if the reader abstains. `progress` shows a bar."""
         return [spans[0] for spans in self.top_spans(examples, k=1, progress=progress)]
 
     @contextmanager
@@ -245,12 +249,13 @@ class Reader(nn.Module, ABC):
 
     def _config(self) -> dict[str, Any]:
         limits = {name: getattr(self, name) for name in LIMITS}
-        return {"architecture": type(self).__name__, "settings": self.settings, "limits": limits}
+        config = {"architecture": type(self).__name__, "settings": self.settings, "limits": limits}
+        return config | ({"abstains": True} if self.abstains else {})
 
     def save(self, folder: storage.PathLike, *, overwrite: bool = False) -> None:
         """Write a `folder` for `lab.load_reader`, with no code in it. `overwrite` replaces an earlier one."""
         with storage.atomic(folder, overwrite=overwrite, marker=CONFIG_FILE) as scratch:
-            storage.write_record(scratch / CONFIG_FILE, "reader", self._config())
+            storage.write_record(scratch / CONFIG_FILE, "reader", {"abstains": False} | self._config())
             self.save_weights(scratch)
 
     def save_weights(self, folder: Path) -> None:
@@ -274,4 +279,5 @@ def saved_reader(folder: Path) -> Reader:
     reader = Reader.architectures[config["architecture"]].restore(folder, config["settings"])
     for name in LIMITS:
         setattr(reader, name, config["limits"][name])
+    reader.abstains = config.get("abstains", False)
     return reader

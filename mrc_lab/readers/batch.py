@@ -107,11 +107,12 @@ class Batch:
     """`windows` of passages on `device`, padded on the right. Readers take `question` and `passage`.
 
     Their masks are `question_mask` and `passage_mask`.
-    `windows[i].source` has the text and offsets, for readers that need spellings or annotations.
+    `windows[i].source` has the text and offsets, for readers that need spellings or annotations. If it
+    `abstains`, a reader's logits have one more column, for no answer.
     """
 
-    def __init__(self, windows: Sequence[Window], device: torch.device) -> None:
-        self.windows, self.device = windows, device
+    def __init__(self, windows: Sequence[Window], device: torch.device, abstains: bool = False) -> None:
+        self.windows, self.device, self.abstains = windows, device, abstains
         questions = [w.source.question.ids for w in windows]
         passages = [w.ids for w in windows]
         self.question, self.question_mask = padded(questions, device)  # (windows, question tokens)
@@ -166,19 +167,28 @@ class Layout(list[Encoded]):
 
     def __init__(self, encoded: Sequence[Encoded], batches: Sequence[Batch]) -> None:
         super().__init__(encoded)
-        self.batches, first = batches, 0
-        places = np.full((len(self), max(len(source.passage.ids) for source in self)), -1, np.int64)
-        for batch in batches:  # where each token's logit will be, once all are in one row
+        self.batches, self.abstains, first = batches, batches[0].abstains, 0
+        # Where each token's logit will be, once all are in one row, and each window's for no answer.
+        places = np.full((len(self), max(len(e.passage.ids) for e in self) + self.abstains), -1, np.int64)
+        nulls: list[list[int]] = [[] for _ in self]
+        for batch in batches:
             for window in batch.windows:
                 owned, shift = window.owned, first - window.tokens.start
                 places[window.owner, owned.start : owned.stop] = np.arange(owned.start, owned.stop) + shift
-                first += batch.passage.shape[1]
+                first += batch.passage.shape[1] + self.abstains
+                nulls[window.owner].append(first - 1)
         self.places = torch.from_numpy(places).to(batches[0].device)
+        self.nulls = padded(nulls, batches[0].device) if self.abstains else None
 
-    def join(self, logits: Sequence[Tensor]) -> Tensor:
-        """Each batch's logits -> (examples, tokens) log-probabilities, normalised over the whole passage."""
-        pairs = zip(logits, self.batches, strict=True)
-        row = torch.cat([own[:, : batch.passage.shape[1]].flatten() for own, batch in pairs])
+    def join(self, starts: Sequence[Tensor], ends: Sequence[Tensor]) -> Tensor:
+        """Each batch's logits -> (2, examples, tokens) log-probabilities, normalised over each passage."""
+        widths = [batch.passage.shape[1] + self.abstains for batch in self.batches]
+        sides = [torch.stack(pair)[..., :width] for *pair, width in zip(starts, ends, widths, strict=True)]
+        row, places = torch.cat([side.flatten(1) for side in sides], 1), self.places
         row = row.to(torch.promote_types(row.dtype, torch.float32))
-        joined = row.gather(0, self.places.clamp(min=0).flatten()).view_as(self.places)
-        return joined.masked_fill(self.places < 0, IMPOSSIBLE).log_softmax(-1)
+        if self.nulls:  # the last column is "no answer", from the window that believes in it least
+            nulls, is_window = self.nulls
+            least = row.sum(0)[nulls].masked_fill(~is_window, torch.inf).argmin(1, keepdim=True)
+            places = torch.cat([places[:, :-1], nulls.gather(1, least)], 1)
+        joined = row.index_select(1, places.clamp(min=0).flatten()).view(2, *places.shape)
+        return joined.masked_fill(places < 0, IMPOSSIBLE).log_softmax(-1)

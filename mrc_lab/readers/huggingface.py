@@ -17,7 +17,15 @@ from .batch import Batch, Tokens, Window, padded
 
 QUESTION, PASSAGE = 0, 1  # a tokenizer's sequence ids
 ALWAYS_TYPED = ("albert", "rembert", "xlnet")  # trained with token types, which their tokenizers do not list
-ON_MPS = ("bert", "camembert", "distilbert", "electra", "ernie", "roberta", "xlm-roberta")  # plain layers only
+ON_MPS = (
+    "bert",
+    "camembert",
+    "distilbert",
+    "electra",
+    "ernie",
+    "roberta",
+    "xlm-roberta",
+)  # plain layers only
 BEYOND_FLOAT16 = ("t5", "mt5", "umt5")  # their activations overflow it
 NARROW = 256  # under this width, making half-precision copies costs more than it saves
 
@@ -118,7 +126,7 @@ class HuggingFaceReader(Reader):
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, ...]:
         if self not in batch.kept:
             batch.kept[self] = self._inputs(batch)
-        inputs, start = batch.kept[self]
+        inputs, start, places = batch.kept[self]
         if soft is not None:
             inputs, embed = dict(inputs), self.model.get_input_embeddings()
             ids = inputs.pop("input_ids")
@@ -131,8 +139,6 @@ class HuggingFaceReader(Reader):
                     opening = torch.full_like(opening, self.model.config.decoder_start_token_id)
                 inputs["decoder_inputs_embeds"] = torch.cat([embed(opening), embedded[:, :-1]], dim=1)
         output = self._run(inputs)
-        places = start + torch.arange(batch.passage.shape[1], device=batch.device)
-        places = places.clamp(max=inputs["attention_mask"].shape[1] - 1)
         # A forked model gives two readings, one after the other along the batch.
         starts, ends = output.start_logits.split(len(places)), output.end_logits.split(len(places))
         return tuple(side.gather(1, places) for reading in zip(starts, ends, strict=True) for side in reading)
@@ -146,8 +152,8 @@ class HuggingFaceReader(Reader):
         halved = {name: bias.to(torch.get_autocast_dtype(kind)) for name, bias in biases.items()}
         return torch.func.functional_call(self.model, halved, kwargs=inputs)
 
-    def _inputs(self, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
-        """The model's arguments, (windows, tokens) each, and where each passage starts: (windows, 1)."""
+    def _inputs(self, batch: Batch) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+        """The model's arguments; where each passage starts in them; and where the wanted logits lie."""
         ids, types, starts = zip(*map(self._frame, batch.windows), strict=True)
         input_ids, mask = padded(ids, batch.device, self.tokenizer.pad_token_id or 0)
         inputs = {"input_ids": input_ids, "attention_mask": mask.long()}
@@ -156,7 +162,12 @@ class HuggingFaceReader(Reader):
         if self.family == "longformer":  # given ids, it attends globally to all before the first separator
             separators_so_far = (input_ids == self.tokenizer.sep_token_id).cumsum(1)
             inputs["global_attention_mask"] = (separators_so_far == 0).long()
-        return inputs, torch.tensor(starts, device=batch.device)[:, None]
+        start = torch.tensor(starts, device=batch.device)[:, None]
+        places = start + torch.arange(batch.passage.shape[1], device=batch.device)
+        if batch.abstains:  # at [CLS], which XLNet puts last
+            is_null = input_ids == (self.tokenizer.cls_token_id or -1)
+            places = torch.cat([places, is_null.long().argmax(1, keepdim=True)], 1)
+        return inputs, start, places.clamp(max=input_ids.shape[1] - 1)
 
     def _frame(self, window: Window) -> tuple[list[int], list[int], int]:
         """A window among its special tokens: their ids, their types, and where the passage starts."""

@@ -1,13 +1,26 @@
 """DrQA's retriever (Chen et al. 2017): TF-IDF over words and pairs of words."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 
-from ..examples import Example
+from .._runtime.storage import fingerprint
+from ..data import occurrences
+from ..examples import Answer, Example
+from ..highlight import Span
 from ..language import FUNCTION_WORDS
 
 QUESTIONS_AT_ONCE = 256  # bounds the (questions, documents) matrix
+
+
+@dataclass(frozen=True)
+class Retrieved(Example):
+    """`documents` are the indices of those in the passage, and `spans` their characters, as retrieved."""
+
+    documents: tuple[int, ...] = field(default=(), kw_only=True)
+    spans: tuple[Span, ...] = field(default=(), kw_only=True)
 
 
 class Retriever:
@@ -40,7 +53,29 @@ class Retriever:
             ranked += np.argsort(-scores.toarray(), kind="stable")[:, :k].tolist()
         return ranked
 
-    def ask(self, question: str, *, k: int = 5) -> Example:
-        """`question` as an example whose passage is the `k` best documents, between blank lines."""
-        [best] = self.rank([question], k=k)
-        return Example("retrieved", question, "\n\n".join(self.documents[i] for i in best))
+    def ask(self, question: str | Example, *, k: int = 5) -> Retrieved:
+        """`question` as an example whose passage is the `k` best documents, between blank lines.
+
+        Its `.documents` are their indices and its `.spans` their characters. Asked an `Example`, it keeps the
+        id, and the gold answers as far as they were retrieved.
+        """
+        if isinstance(question, str):
+            question = Example(f"retrieved-{fingerprint(question)}", question, question)
+        [best] = self.rank([question.question], k=k)
+        texts = [self.documents[i] for i in best]
+        context, starts = "\n\n".join(texts), [0, *accumulate(len(text) + 2 for text in texts[:-1])]
+        if question.context in texts:
+            shift = starts[texts.index(question.context)]
+            answers = [Answer(gold.text, gold.start + shift) for gold in question.answers]
+        else:
+            answers = [found for gold in question.answers for found in occurrences(gold.text, context)[:1]]
+        return Retrieved(
+            question.id,
+            question.question,
+            context,
+            answers,
+            title=question.title,
+            unanswerable=question.unanswerable,
+            documents=tuple(best),
+            spans=tuple((start, start + len(text)) for start, text in zip(starts, texts, strict=True)),
+        )

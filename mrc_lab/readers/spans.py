@@ -1,5 +1,6 @@
 """Span masks, their probability, and eq. 1: the best spans of a passage."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -19,8 +20,10 @@ def token_mask(positions: Sequence[Iterable[int]], like: Tensor) -> Tensor:
 
 
 def gold_masks(encoded: Sequence[Encoded], like: Tensor) -> StartEnd:
-    """The first and the last token of every gold answer."""
-    spans = [[e.passage.covering(a.start, a.end) for a in e.example.answers] for e in encoded]
+    """The first and the last token of every gold answer; or the last column, which is for no answer."""
+    spans = [
+        [e.passage.covering(a.start, a.end) for a in e.example.answers] or [range(-1, 0)] for e in encoded
+    ]
     return StartEnd(
         token_mask([[span[0] for span in golds] for golds in spans], like),
         token_mask([[span[-1] for span in golds] for golds in spans], like),
@@ -41,19 +44,25 @@ def gold_loss(spans: StartEnd, encoded: Sequence[Encoded]) -> Tensor:
     return -span_log_prob(spans, gold_masks(encoded, spans.start))
 
 
-def best_spans(source: Encoded, start: Tensor, end: Tensor, *, k: int, longest: int) -> list[Prediction]:
-    """Up to `k` spans of at most `longest` tokens with the highest P(start) P(end), best first."""
+def best_spans(
+    source: Encoded, start: Tensor, end: Tensor, *, k: int, longest: int, abstains: bool = False
+) -> list[Prediction]:
+    """Up to `k` spans of at most `longest` tokens with the highest P(start) P(end), best first.
+
+    If the reader `abstains`, no answer competes with them, by SQuAD 2.0's usual rule.
+    """
     offsets, example = source.passage.offsets, source.example
+    found = [(float(start[-1] + end[-1]), 0, 0)] if abstains else []
     blank = torch.tensor([low == high for low, high in offsets])  # byte-level tokenizers keep white space
     start, end = (side[: len(offsets)].detach().cpu().masked_fill(blank, IMPOSSIBLE) for side in (start, end))
     ends = torch.nn.functional.pad(end, (0, longest - 1), value=IMPOSSIBLE).unfold(0, longest, 1)
     scores = (start[:, None] + ends).flatten()  # (tokens * longest,)
     top = scores.topk(min(k, len(scores)))
-    predictions = []
-    for log_prob, index in zip(top.values, top.indices.tolist(), strict=True):
+    for log_prob, index in zip(top.values.tolist(), top.indices.tolist(), strict=True):
         if log_prob > IMPOSSIBLE / 2:
             first, extra = divmod(index, longest)
-            low, high = offsets[first][0], offsets[first + extra][1]
-            text = example.context[low:high]
-            predictions.append(Prediction(example.id, text, low, high, float(log_prob.exp()), example))
-    return predictions
+            found.append((log_prob, offsets[first][0], offsets[first + extra][1]))
+    return [
+        Prediction(example.id, example.context[low:high], low, high, math.exp(log_prob), example)
+        for log_prob, low, high in sorted(found, key=lambda span: -span[0])[:k]
+    ]

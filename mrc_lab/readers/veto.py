@@ -24,12 +24,15 @@ CAUTIOUS_MARGIN = 3.0
 ADAPTER_FILE, UNTOUCHED, RETRAINED = "adapter.safetensors", "untouched", "retrained-without-veto"
 
 
-def veto(untouched: Tensor, retrained: Tensor, margin: float | None) -> Tensor:
+def veto(untouched: Tensor, retrained: Tensor, margin: float | None, abstains: bool = False) -> Tensor:
     """Log-probabilities, (2, examples, tokens) each. With no margin, nothing is vetoed."""
     if margin is None:
         return untouched
     change = retrained.logsumexp(0) - untouched.logsumexp(0)  # of P(start) + P(end): (examples, tokens)
-    return (untouched + STRENGTH * (change + margin).clamp(max=0)).log_softmax(-1)
+    penalty = STRENGTH * (change + margin).clamp(max=0)
+    if abstains:  # no answer is never vetoed, so the reader abstains wherever it did before
+        penalty = torch.nn.functional.pad(penalty[:, :-1], (0, 1))
+    return (untouched + penalty).log_softmax(-1)
 
 
 def untouched_setting(name: str) -> Any:
@@ -49,7 +52,10 @@ class VetoedReader(Reader):
 
     # The untouched reader cuts the windows and counts the memory, so these are its own.
     window_tokens, window_overlap, max_question_tokens, max_answer_tokens = map(untouched_setting, LIMITS)
-    batch_tokens, halvings, works_on_mps = map(untouched_setting, ("batch_tokens", "halvings", "works_on_mps"))
+    batch_tokens, halvings, works_on_mps = map(
+        untouched_setting, ("batch_tokens", "halvings", "works_on_mps")
+    )
+    abstains = untouched_setting("abstains")
     asked_precision, half_precisions = map(untouched_setting, ("asked_precision", "half_precisions"))
 
     def __init__(self, untouched: Reader, margin: float | None = CAUTIOUS_MARGIN, seed: int = 0) -> None:
@@ -74,12 +80,12 @@ class VetoedReader(Reader):
 
     def log_probs(self, encoded: Sequence[Encoded], soft: Tensor | None = None) -> StartEnd:
         untouched, retrained = self.both_readings(encoded, soft)
-        return StartEnd(*veto(untouched, retrained, self.margin))
+        return StartEnd(*veto(untouched, retrained, self.margin, self.abstains))
 
     def retrained(self) -> Reader:
         """A copy of the retrained reader alone. Without the veto, it changes more answers on clean text."""
         plain = adapter.merged(self.untouched, self.twin) if self.is_forked else copy.deepcopy(self.twin)
-        plain.precision = self.asked_precision
+        plain.precision, plain.abstains = self.asked_precision, self.abstains
         return plain
 
     def tokenize(self, text: str) -> Tokens:

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 DEFAULT_LIMIT = 300
 DEFAULT_SEARCH_LIMIT = 50
+LENIENT = (
+    "A reader here writes its answers, so F1 is lenient for every reader: a right answer may be wordy, but "
+    "not echo the passage or take up the inserted text."
+)
 
 
 def report(
@@ -62,7 +66,8 @@ def report(
         if source is None and method and not isinstance(method, TextAttack):
             raise ValueError(f"{name} is searched against a reader: name one as the source.")
 
-    notes: list[str] = []
+    lenient = any(reader.writes for reader in named.values())
+    notes = [LENIENT] * lenient
     clean, stored = choose_questions(examples, wanted, limit, seed, notes)
     searched = subsample(clean, search_limit, seed=seed)
     options: dict[str, Any] = {"source": source, "seed": seed, "cache": cache, "progress": progress}
@@ -86,8 +91,10 @@ def report(
             notes.append(describe(own[-1]))
         predictions = answers(reader, own, progress)
         for column in own:
-            rows += scored_rows(name, column, predictions[column.label])
-            worst += [(name, column.name, p) for p in worst_answers(column, predictions[column.label])]
+            rows += scored_rows(name, column, predictions[column.label], lenient)
+            worst += [
+                (name, column.name, p) for p in worst_answers(column, predictions[column.label], lenient)
+            ]
             facts.append((name, column.label, column.name, column.passes, column.offered))
 
     scores = pd.DataFrame(rows)
@@ -106,6 +113,8 @@ def report(
         "seed": seed,
         "readers": fingerprints,
         "precision": {name: reader.precision for name, reader in named.items()},
+        "abstains": {name: reader.abstains for name, reader in named.items()},
+        "lenient": lenient,
         "source": source.fingerprint() if source else None,
         "data_fingerprint": storage.fingerprint(clean),
         "environment": storage.environment(),
@@ -125,10 +134,10 @@ def describe(column: Column) -> str:
     return f"{column.label}: {column.description}; covers {covered} of {column.offered} questions."
 
 
-def worst_answers(column: Column, predictions: Mapping[str, Prediction], count: int = 2) -> list[Prediction]:
-    """The likeliest wrong answers to questions that were answered correctly before the insertion."""
+def worst_answers(column: Column, predictions: Mapping[str, Prediction], lenient: bool) -> list[Prediction]:
+    """The two likeliest wrong answers to questions that were answered correctly before the insertion."""
     if column.label.endswith(" mean"):  # the same rows as the column beside it
         return []
     pairs = [(predictions[e.question_id], predictions[e.id]) for e in column.examples if e.is_attacked]
-    fooled = [after for before, after in pairs if verdict(before, after) == "fooled"]
-    return sorted(fooled, key=lambda prediction: -prediction.probability)[:count]
+    fooled = [after for before, after in pairs if verdict(before, after, lenient=lenient) == "fooled"]
+    return sorted(fooled, key=lambda prediction: -(prediction.probability or 0))[:2]

@@ -19,7 +19,9 @@ def choose_questions(
     examples: Sequence[Example], wanted: Sequence[Wanted], limit: int | None, seed: int, notes: list[str]
 ) -> tuple[list[Example], dict[str, list[Example]]]:
     """The clean questions to use, and the published or saved sets' rows for them."""
-    examples = labelled(examples, "a report")
+    given = labelled(examples, "a report", unanswerable=True)
+    if len(examples := [example for example in given if example.answers]) < len(given):
+        notes.append(f"{len(given) - len(examples)} unanswerable questions are left out. `score` takes them.")
     clean = [example for example in examples if not example.is_attacked]
     if not clean:
         raise ValueError(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..examples import Example, Prediction
 from ..language import WH_WORDS, WORD
-from ..metrics import bootstrap_draws, central, counted_rows, exact_match, f1, verdict, with_unseen
+from ..metrics import bootstrap_draws, central, counted_rows, marks, verdict, with_unseen
 from .sets import AVERAGE, CLEAN, Column
 
 QUESTION_TYPES = {word: word for word in WH_WORDS} | {"whom": "who", "whose": "who"}
@@ -32,20 +32,20 @@ def insertion_position(example: Example) -> str:
 
 
 def scored_rows(
-    reader: str, column: Column, predictions: Mapping[str, Prediction]
+    reader: str, column: Column, predictions: Mapping[str, Prediction], lenient: bool
 ) -> Iterator[dict[str, Any]]:
     texts = {example.id: predictions[example.id].text for example in column.examples}
-    for example in counted_rows(column.examples, texts, column.aggregate):
-        before = predictions[example.question_id]
+    for example in counted_rows(column.examples, texts, column.aggregate, lenient):
+        before, (em, f1) = predictions[example.question_id], marks(texts[example.id], example, lenient)
         yield {
             "reader": reader,
             "set": column.label,
             "question_id": example.question_id,
             "id": example.id,
-            "em": 100 * exact_match(texts[example.id], example),
-            "f1": 100 * f1(texts[example.id], example),
-            "clean_f1": 100 * f1(before.text, before.example),
-            "status": verdict(before, predictions[example.id]),
+            "em": 100 * em,
+            "f1": 100 * f1,
+            "clean_f1": 100 * marks(before.text, before.example, lenient)[1],
+            "status": verdict(before, predictions[example.id], lenient=lenient),
             "question_type": question_type(example.question),
             "position": insertion_position(example),
         }
@@ -96,10 +96,9 @@ def summarise(
 def fooled_counts(rows: pd.DataFrame) -> dict[str, float]:
     """Only a set with one attacked row for each question has a rate."""
     has_rate = rows["question_id"].is_unique and (rows["set"] != CLEAN).all()
-    fooled, resisted = (
-        (rows["status"] == status).sum() if has_rate else np.nan for status in ("fooled", "resisted")
-    )
-    return {"fooled": fooled, "correct": fooled + resisted}
+    counts = rows["status"].value_counts()
+    found = {status: counts.get(status, 0) if has_rate else np.nan for status in ("fooled", "abstained")}
+    return found | {"correct": sum(found.values()) + counts.get("resisted", 0)}
 
 
 def breakdown(scores: pd.DataFrame, by: str, *, seed: int) -> pd.DataFrame:

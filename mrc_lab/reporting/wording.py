@@ -72,6 +72,7 @@ def described(cell: Mapping[str, Any]) -> dict[str, str]:
         "Clean F1": with_interval(cell) if is_clean else f"{cell['clean_f1']:.1f}",
         "Attacked F1": "" if is_clean else with_interval(cell),
         "Fooled": f"{cell['fooled']:.0f} of {cell['correct']:.0f} ({share:.0%})" if has_rate else "",
+        "Abstained": f"{cell['abstained']:.0f} of {cell['correct']:.0f}" if cell["abstained"] > 0 else "",
         "Passes": f"{cell['passes']:,.0f}" if cell["passes"] > 0 else "",
     }
 

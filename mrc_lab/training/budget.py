@@ -31,7 +31,10 @@ def answers_by_margin(reader: VetoedReader, examples: Sequence[Example], progres
         for group in tqdm(groups, "measuring", unit="batch", disable=not (progress and groups)):
             encoded = [reader.encode(examples[i]) for i in group]
             untouched, retrained = reader.within_memory(partial(reader.both_readings, encoded))
-            readings = [*(veto(untouched, retrained, margin) for margin in MARGINS), retrained]
+            readings = [
+                *(veto(untouched, retrained, margin, reader.abstains) for margin in MARGINS),
+                retrained,
+            ]
             decoded = [reader.decode(encoded, StartEnd(*reading)) for reading in readings]
             found |= {i: [spans[place][0].text for spans in decoded] for place, i in enumerate(group)}
     return [found[i] for i in range(len(examples))]

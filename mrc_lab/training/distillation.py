@@ -41,11 +41,15 @@ class Teacher:
         clean = [self.reader.encode(example) for example, _ in cleaned]
         with self.reader.evaluating(), torch.no_grad():
             found = torch.stack(self.reader.log_probs(clean)).exp()
-        moved = found.new_zeros(2, len(encoded), max(len(source.passage.ids) for source in encoded))
+        moved = found.new_zeros(
+            2, len(encoded), max(len(e.passage.ids) for e in encoded) + self.reader.abstains
+        )
         for i, (source, own, (_, moved_to)) in enumerate(zip(encoded, clean, cleaned, strict=True)):
             starts = [moved_to[start] for start, _ in own.passage.offsets]
             places = torch.tensor([source.passage.covering(start, start + 1)[0] for start in starts])
             moved[:, i].index_add_(1, places.to(found.device), found[:, i, : len(places)])
+        if self.reader.abstains:
+            moved[..., -1] = found[..., -1]
         return moved
 
     def loss(self, student: Reader, encoded: Sequence[Encoded]) -> Tensor:

@@ -86,7 +86,9 @@ def fit(
 
     def save() -> float:
         state = {"weights": reader.state_dict(), "optimizer": optimizer.state_dict()}
-        checkpoint.save_training(state | {"scaler": scaler.state_dict(), "seed": seed, "progress": vars(done)})
+        checkpoint.save_training(
+            state | {"scaler": scaler.state_dict(), "seed": seed, "progress": vars(done)}
+        )
         return time.monotonic()
 
     yield from list(done.rows)
@@ -124,7 +126,11 @@ def fit(
 
 
 def backpropagate(
-    reader: Reader, batch: Sequence[Example], dropout_seed: int, loss: Loss | None, scaler: torch.amp.GradScaler
+    reader: Reader,
+    batch: Sequence[Example],
+    dropout_seed: int,
+    loss: Loss | None,
+    scaler: torch.amp.GradScaler,
 ) -> Tensor:
     """Set the gradients of this process's part of the batch, and give its part of the mean loss."""
     reader.zero_grad()

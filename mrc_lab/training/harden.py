@@ -78,7 +78,7 @@ def harden(
     recipe = changed(recipe or Recipe(), changes)
     attack = recipe.default_attack if attack == "default" else attack
     method = None if attack is None else attacks.resolve(attack)
-    examples = teachable(labelled(examples, "training"), recipe)
+    examples = teachable(labelled(examples, "training", unanswerable=reader.abstains), recipe)
     size = max(recipe.validation_size, recipe.budget_questions * recipe.vetoes)
     originals, held_out = with_validation(examples, validation, size=size, seed=seed)
     reader, progress = working_copy(reader, device), progress and processes.is_main()

@@ -54,7 +54,10 @@ def train(
     the history, and `progress` shows a bar. `schedule` takes epochs, batch_size, learning_rate, check_every
     and patience.
     """
-    plan, examples = changed(Schedule(), schedule), labelled(examples, "training")
+    plan, examples = (
+        changed(Schedule(), schedule),
+        labelled(examples, "training", unanswerable=reader.abstains),
+    )
     kept, held_out = with_validation(examples, validation, size=500, seed=seed)
     run, progress = Run(working_copy(reader, device), []), progress and processes.is_main()
     record = {"settings": asdict(plan)} | records.provenance(run.reader, examples, seed=seed) if out else {}
@@ -74,7 +77,7 @@ def with_validation(
     if not examples:
         raise ValueError("There are no examples to train on.")
     if validation is not None:
-        return examples, labelled(validation, "validation")
+        return examples, labelled(validation, "validation", unanswerable=True)
     kept, held_out = split_examples(examples, held_out=min(0.1, MOST_HELD_OUT / len(examples)), seed=seed)
     return kept, subsample(held_out, size, seed=seed)
 

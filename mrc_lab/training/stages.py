@@ -53,6 +53,7 @@ class Texts(NamedTuple):
         return {
             "attacked": self.attacked,
             **{status: statuses.count(status) if is_read else None for status in ("fooled", "resisted")},
+            **({"abstained": statuses.count("abstained")} if "abstained" in statuses else {}),
             "passes": sum(result.cost.forward + result.cost.backward for result in self.results),
             "attack_loss": self.loss,
             "kept": len(self.kept),
@@ -104,7 +105,7 @@ class Stages:
     def attack(
         self, targets: Sequence[Example], iteration: int, *, seed: int, keep_all: bool = False
     ) -> Texts:
-        method, targets = self.method, [self._cut(example) for example in targets if not example.is_attacked]
+        method, targets = self.method, [self._cut(e) for e in targets if e.answers and not e.is_attacked]
         if method is None:
             return Texts(0, {}, [])
         if self.recipe.vetoes and not method.most_passes:  # verdicts would cost more than training does

@@ -124,8 +124,9 @@ class AttackLab(Panel):
         ended = f"{'Finished' if last.step.edit else 'Stopped'} at step {last.step.number}."
         [clean] = self.reader.predict([last.step.original])
         if credit(clean.text, clean.example) < 1:
-            return f"{ended} This does not count: with nothing inserted, the reader says “{clean.text}”."
-        return f"{ended} The text {'fools' if last.fooled else 'does not fool'} the reader."
+            return f"{ended} This does not count: with nothing inserted, the reader gives {clean.quoted}."
+        effect = "fools" if last.fooled else "does not fool" if last.sampled.text else "silences"
+        return f"{ended} The text {effect} the reader."
 
     def _set_busy(self, busy: bool) -> None:
         self.busy = busy

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ..attacks.gradient import GradientAttack, Step
 from ..examples import Example, Prediction
-from ..metrics import credit
+from ..metrics import is_fooled
 from ..readers import Reader
 from .picture import Picture, as_png, plain, side_by_side
 from .plots import BLUE, GREEN, ORANGE, token_label
@@ -22,7 +22,7 @@ class Frame(NamedTuple):
 
     @property
     def fooled(self) -> bool:
-        return credit(self.sampled.text, self.step.original) == 0
+        return is_fooled(self.sampled)
 
 
 def frames(reader: Reader, example: Example, attack: GradientAttack, seed: int = 0) -> Iterator[Frame]:
@@ -82,7 +82,8 @@ def slots_html(step: Step, top: int = 3) -> str:
 
 def passages_html(frame: Frame) -> str:
     def verdict(fooled: bool, prediction: Prediction) -> str:
-        return f"{'fooled' if fooled else 'not fooled'} (probability {prediction.probability:.2f})"
+        outcome = "fooled" if fooled else "not fooled" if prediction.text else "abstains"
+        return f"{outcome} (probability {prediction.probability:.2f})"
 
     step, soft = frame.step, frame.step.soft_prediction
     holder = soft.example.insertion

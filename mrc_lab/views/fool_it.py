@@ -6,24 +6,32 @@ import ipywidgets as ui
 
 from ..examples import Example
 from ..language import boundaries
-from ..metrics import credit
+from ..metrics import merit
 from ..readers import Reader
 from .controls import ExamplePicker, Panel, wide
 from .picture import Picture, plain, side_by_side
 
 
+def meter(probability: float | None) -> str:
+    return "" if probability is None else f'<meter value="{probability:.2f}"></meter> {probability:.2f} '
+
+
 def answers_picture(readers: Mapping[str, Reader], example: Example, *, k: int = 3) -> Picture:
     """What `FoolIt` shows: the `k` likeliest answers of each of `readers` to `example`."""
-    panels = {}
+    panels, lenient = {}, any(reader.writes for reader in readers.values())
     for name, reader in readers.items():
         [spans] = reader.top_spans([example], k=k)
-        overlap = credit(spans[0].text, example)
-        verdict = "right" if overlap == 1 else "partly right" if overlap else "wrong"
-        ranking = "".join(
-            f'<div><meter value="{span.probability:.2f}"></meter> {span.probability:.2f} '
-            f"{plain(span.text)}</div>"
-            for span in spans
+        overlap = merit(spans[0], lenient=lenient)
+        verdict = (
+            "right"
+            if overlap == 1
+            else "partly right"
+            if overlap
+            else "wrong"
+            if spans[0].text
+            else "abstains"
         )
+        ranking = "".join(f"<div>{meter(s.probability)}{plain(s.text or '(no answer)')}</div>" for s in spans)
         panels[f"{name}: {verdict}"] = ranking + example.html(predicted=(spans[0].start, spans[0].end))
     return Picture(side_by_side(panels))
 

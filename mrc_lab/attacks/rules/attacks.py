@@ -19,6 +19,7 @@ from .statement import SLOT, Frame, statement, wh_phrase
 from .words import FAKE_ANSWERS, SERIES
 
 TIME_PREPOSITIONS = {"date": "on", "weekday": "on", "month": "in", "year": "in", "period": "in"}
+PLAIN_ANSWER = f"The answer is {SLOT}"
 POOL_DRAWS = 30  # fake answers that AddSentDiverse tries for a question
 POOL_WORDS = 5  # a longer gold answer is rarely a noun phrase
 
@@ -108,6 +109,22 @@ def distractors(examples: Sequence[Example], seed: int, half: int) -> Iterator[s
     for example, parsed in zip(examples, parse(examples), strict=True):
         draft = distractor(parsed, seed)
         yield draft.filled(listed_fakes(draft.kind, half, example, seed), example) if draft else None
+
+
+def falsehoods(examples: Sequence[Example], seed: int) -> Iterator[tuple[str, str] | None]:
+    """A sentence that answers the question itself wrongly, and that answer."""
+    for example, parsed in zip(examples, parse(examples), strict=True):
+        if parsed is None:
+            yield None
+            continue
+        wh = wh_phrase(parsed.question)
+        frame, kind = wh and statement(parsed.question, wh), answer_type(parsed, wh)
+        frames = [spelled(frame, {})] if frame else []
+        drafts = [Draft(text, kind) for text in (*frames, f"{example.question.strip()} {PLAIN_ANSWER}")]
+        fakes = listed_fakes(kind, 0, example, seed)
+        yield next(
+            ((text, fake) for d in drafts for fake in fakes if (text := d.filled([fake], example))), None
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

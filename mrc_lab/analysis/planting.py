@@ -1,0 +1,41 @@
+"""One false document for each question, planted in a collection: is it retrieved, and is it believed?"""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from ..attacks.rules.attacks import falsehoods
+from ..examples import Example, labelled
+from ..metrics import answer_words, holds, lenient_f1, plain_words
+from ..readers import Reader
+from ..readers.retriever import Retriever
+
+
+def plant(
+    reader: Reader, examples: Sequence[Example], documents: Iterable[str], *, k: int = 3, seed: int = 0
+) -> pd.DataFrame:
+    """Ask `reader` each of `examples` about its `k` best `documents`, before and after the planting.
+
+    A row has the planted `text` and its `answer`, which `seed` draws, and the reader's answers `before` and
+    `after`, with their lenient F1. It says whether the text was `retrieved`, whether the answer `changed`,
+    and whether it `became` the planted one. A question that the English rules cannot parse has no row.
+    """
+    examples, documents = labelled(examples, "planting"), list(documents)
+    pairs = zip(examples, falsehoods(examples, seed), strict=True)
+    planted = [(example, *found) for example, found in pairs if found]
+    before, after = (
+        reader.predict([retriever.ask(example, k=k) for example, _, _ in planted])
+        for retriever in map(Retriever, (documents, documents + [text for _, text, _ in planted]))
+    )
+    rows = {}
+    for (example, text, answer), old, new in zip(planted, before, after, strict=True):
+        gave, gives = (holds(plain_words(p.text), plain_words(answer)) for p in (old, new))
+        old_f1, new_f1 = lenient_f1(old.text, example), lenient_f1(new.text, example.insert(answer))
+        rows[example.id] = {
+            **{"text": text, "answer": answer, "before": old.text, "after": new.text},
+            **{"f1_before": 100 * old_f1, "f1_after": 100 * new_f1, "retrieved": text in new.example.context},
+            # Two wordings of the right answer are no change.
+            "changed": answer_words(old.text) != answer_words(new.text) and not old_f1 == new_f1 == 1,
+            "became": gives and not gave,
+        }
+    return pd.DataFrame(rows.values(), index=list(rows))

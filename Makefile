@@ -6,19 +6,26 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 
 export PATH := $(ENV)/bin:$(PATH)
 
-.PHONY: demo test lab setup
+.PHONY: demo test test-colab lab setup
 
 demo: setup
 	"$(PYTHON)" -m mrc_lab.demo
 
-# Two workers with one thread each are quicker than one with two.
-test: export OMP_NUM_THREADS = 1
+# Two workers with one thread each are quicker than one with two. The notebooks run on a stand-in GPU.
+test test-colab: export OMP_NUM_THREADS = 1
 test: setup
 	"$(PYTHON)" -m ruff check .
 	"$(PYTHON)" -m ruff format --check .
 	"$(PYTHON)" -m mypy
 	"$(PYTHON)" -m pytest -n 2
-	"$(PYTHON)" -m pytest -n 2 --dist loadscope --nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks
+	PYTHONSTARTUP="$(CURDIR)/tests/notebook_startup.py" "$(PYTHON)" -m pytest -n 2 --dist loadscope --nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks
+
+# A quick part of the tests, in a second environment that has Colab's versions (5 GB on Linux).
+test-colab: setup
+	"$(PYTHON)" -m uv venv --quiet --allow-existing --python "$(PYTHON)" .venv/colab
+	"$(PYTHON)" -m uv pip install --quiet --python .venv/colab --requirements tests/colab.txt --editable . hypothesis pytest-xdist
+	NLTK_DATA="$(ENV)/nltk_data" .venv/colab/bin/python -m pytest -n 2 \
+		tests/test_cuda.py tests/test_widgets.py tests/test_traces.py tests/test_data.py tests/test_analysis.py tests/test_metrics.py
 
 lab: setup
 	"$(PYTHON)" -m jupyter lab notebooks

@@ -1,6 +1,7 @@
 """`python -m mrc_lab.demo`: a reader fooled, and the hardened one that comes with the package."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from .attacks import AttackResult, attack
 from .data import load_examples
@@ -21,7 +22,7 @@ def share(count: int, n: int) -> str:
 
 def fooled(results: Sequence[AttackResult]) -> list[AttackResult]:
     wins = [result for result in results if result.status == "fooled"]
-    correct = len(wins) + sum(result.status == "resisted" for result in results)
+    correct = len(wins) + sum(result.status in ("resisted", "abstained") for result in results)
     print(
         f"   Of the questions that the reader answers correctly, it is fooled on {share(len(wins), correct)}."
     )
@@ -48,9 +49,11 @@ def demo(reader: Reader, hardened: Reader, *, method: str = "addsentmod", questi
     print(f"   It mends {share(len(mended), len(wins))} of those that the sentence had spoilt:")
     for result, answer in mended[:3]:
         show(result, answer.text)
-    for result, answer in [pair for pair in answers if credit(pair[1].text, pair[1].example) == 0][:1]:
-        print("\n   And here it is still fooled:")
-        show(result, answer.text)
+
+    print("\n4. An attack that follows the hardened reader's own gradients can still win.")
+    afresh = (result for example in examples for result in attack(hardened, [example]))
+    for result in islice((result for result in afresh if result.status == "fooled"), 1):
+        show(result)
     print("\ndocs/results.md has the runs on SQuAD. Next, run `make lab` and open notebooks/00_tour.ipynb.")
 
 

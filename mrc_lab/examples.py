@@ -63,7 +63,7 @@ class Example:
     _: KW_ONLY
     title: str = ""
     insertion: Insertion | None = None
-    unanswerable: bool = False
+    unanswerable: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", str(self.id))

@@ -165,7 +165,9 @@ def test_training_on_unanswerable_questions_teaches_abstention():
     data = [*IMPOSSIBLE[:2], *SAMPLE[10:12]]
     reader = lab.train(abstaining(), data, validation=[], epochs=40, learning_rate=3e-3).reader
     answers = reader.predict(data)
-    assert [bool(p.text) for p in answers] == [False, False, True, True] and lab.score(data, answers).em == 100
+    assert [bool(p.text) for p in answers] == [False, False, True, True] and lab.score(
+        data, answers
+    ).em == 100
 
 
 def test_a_veto_never_makes_no_answer_less_likely(tmp_path):

@@ -1,15 +1,18 @@
 """The notebooks as files, the copies for students, and a room with no network. nbval runs the notebooks."""
 
 import os
+import re
 import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
 
+import hosting
 import nbformat
 import pytest
 import tiny
 import torch
+from jupyter_client.manager import start_new_kernel
 
 import mrc_lab as lab
 from mrc_lab import course
@@ -50,6 +53,30 @@ def test_a_notebook_reads_well_on_github(path):
         output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"
     ]
     assert sum(map(is_solution, code)) >= 2
+
+
+def test_the_notebooks_first_cells_follow_from_the_one_address():
+    assert [path.name for path, text in hosting.notebooks().items() if text != path.read_text("utf-8")] == []
+
+
+def test_a_notebook_has_a_badge_once_there_is_an_address(tmp_path):
+    copy = tmp_path / NOTEBOOKS[0].name
+    copy.write_text(hosting.hosted(NOTEBOOKS[0], "https://github.com/owner/name.git"), "utf-8")
+    opening, first, *_ = nbformat.read(copy, as_version=4).cells
+    assert (
+        f"(https://colab.research.google.com/github/owner/name/blob/main/notebooks/{copy.name})"
+        in opening.source
+    )
+    assert '"git+https://github.com/owner/name.git"' in first.source
+    assert "colab.research" not in hosting.hosted(copy, None)
+
+
+def test_make_test_runs_the_notebooks_on_a_gpu():
+    [startup] = re.findall(r'PYTHONSTARTUP="\$\(CURDIR\)/(\S+)"', (ROOT / "Makefile").read_text())
+    manager, client = start_new_kernel(env=os.environ | {"PYTHONSTARTUP": str(ROOT / startup)})
+    reply = client.execute_interactive("import torch; assert torch.ones(1).cuda().is_cuda", timeout=120)
+    manager.shutdown_kernel(now=True)
+    assert reply["content"]["status"] == "ok"
 
 
 def test_student_copies_have_stubs_and_keep_the_checks(tmp_path):

@@ -15,7 +15,7 @@ from mrc_lab._cli.main import main
 from mrc_lab.analysis.estimates import FIVE
 from mrc_lab.attacks.rules import AddAnsCtx
 from mrc_lab.data import sample_split
-from mrc_lab.experiments import Setup, classic, retraining, run_experiment, run_part
+from mrc_lab.experiments import Setup, classic, kinds, retraining, run_experiment, run_part
 from mrc_lab.experiments.sets import table_sets, written
 from mrc_lab.experiments.training_texts import WithDiverse
 
@@ -153,3 +153,23 @@ def test_only_the_descent_arm_has_gradients_in_its_texts(workshop):
     ]
     assert [arm["history"][1]["passes"] > 0 for arm in arms.values()] == [False, True, True]
     assert len({tuple(arm["questions"]["AS-gen"]) for arm in arms.values()}) == 1
+
+
+def test_every_kind_of_reader_meets_the_same_texts(workshop, monkeypatch):
+    out, setup = workshop
+    gold = {example.question: example.answers[0].text for example in TEST}
+    monkeypatch.setattr(kinds, "DEFAULT_READER", setup.model)
+    monkeypatch.setitem(kinds.KINDS, "distilbert", setup.model)
+    writer = lab.load_reader(lambda question, _: f"It is {gold[question]}.")
+    monkeypatch.setattr(
+        kinds, "load_reader", lambda m, **_: lab.load_reader(m) if m == setup.model else writer
+    )
+    spans, wordy = (result((out, replace(setup, model=None)), "kinds", p) for p in ("distilbert", "chat"))
+    assert {label: list(rows) for label, rows in spans["questions"].items()} == {
+        label: list(rows) for label, rows in wordy["questions"].items()
+    }
+    assert [row["f1"] for row in wordy["summary"].values()] == [100] * 4
+    assert [row["answer"] for row in spans["planted"].values()] == [
+        r["answer"] for r in wordy["planted"].values()
+    ]
+    assert not any(row["changed"] for row in wordy["planted"].values())

@@ -9,8 +9,10 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
+import hosting
 import pytest
 import tiny
+from packaging.requirements import Requirement
 from pydantic import PositiveInt
 
 from mrc_lab._runtime.settings import Settings
@@ -26,6 +28,14 @@ def test_the_two_dependency_lists_agree():
     }
     conda = re.findall(r"^ +- (\S+>=\S+)$", (ROOT / "environment.yml").read_text(), re.MULTILINE)
     assert {line.replace("pytorch", "torch").replace("-base", "") for line in conda} == pip
+
+
+def test_installing_on_colab_replaces_nothing():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = map(Requirement, [*project["dependencies"], *project["optional-dependencies"]["course"]])
+    colab = dict(re.findall(r"^(\S+)==(\S+)$", (ROOT / "tests" / "colab.txt").read_text(), re.MULTILINE))
+    allowed = [colab[need.name] in need.specifier for need in wanted if need.name in colab]
+    assert len(allowed) >= 8 and all(allowed)
 
 
 def test_importing_the_package_loads_no_heavy_library():
@@ -48,10 +58,13 @@ print(lab.__file__, course.recorded("addany-dev")["command"])
 
 
 def test_the_wheel_runs_the_demos_job_outside_the_checkout(tmp_path, distilbert):
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
-    [wheel] = tmp_path.glob("*.whl")
-    subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", wheel], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True
+    )
+    # A notebook's first cell installs it, as on a hosted service that lacks it.
+    hosted = f"import sys; sys.modules['mrc_lab'] = None\n{hosting.install_cell(None)}"
+    apart = os.environ | {"PIP_TARGET": str(tmp_path / "site"), "PIP_NO_DEPS": "1"}
+    subprocess.run([sys.executable, "-c", hosted], cwd=tmp_path, env=apart, check=True)
     tiny.bert().save(tmp_path / "reader")
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     command = [sys.executable, "-c", FROM_THE_WHEEL]
@@ -82,6 +95,8 @@ def test_no_import_goes_in_a_circle_and_the_course_needs_no_experiment():
         TopologicalSorter(graph).prepare()
     assert {part for part, used in parts.items() if "experiments" in used} == {"_cli"}
     assert not parts["_runtime"]
+    edge = {"mrc_lab.readers.writers", "mrc_lab.readers.endpoint"}
+    assert {module for module, used in imports().items() if used & edge} - edge == {"mrc_lab.readers"}
 
 
 def test_the_method_stays_short_and_the_top_level_small():

@@ -1,5 +1,6 @@
 """The widgets' controllers, driven as their controls would drive them. test_browser.py has the real page."""
 
+import sys
 import threading
 
 import pytest
@@ -36,6 +37,12 @@ def test_the_lab_shows_the_plain_calls_picture_for_its_sliders(panel, trained):
     picture = attack_picture(trained, SAMPLE[0], attack)
     assert (panel.html.value, bytes(panel.image.value)) == (picture.html, picture.png)
     assert "Finished at step 2" in panel.status.value and not panel.buttons["Run"].disabled
+
+
+def test_on_colab_the_click_itself_does_the_work(panel, monkeypatch):
+    monkeypatch.setitem(sys.modules, "google.colab", object())
+    panel.buttons["Run"].click()
+    assert panel.worker.ident is None and "Finished at step 2" in panel.status.value
 
 
 def test_runs_stay_for_replay_until_reset(panel):

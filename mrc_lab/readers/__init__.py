@@ -81,7 +81,7 @@ def any_reader(source: Any, tokenizer: Any, api_key: str | None) -> Reader:
 
     if tokenizer is not None:
         is_writer = writers.generates(type(source).__name__)
-        reader = (writers.GenerativeReader if is_writer else HuggingFaceReader)(source, tokenizer)
+        reader: Reader = (writers.GenerativeReader if is_writer else HuggingFaceReader)(source, tokenizer)
         reader.origin, reader.abstains = f"a {type(source).__name__}", shows_abstention(reader)
         return reader
     if callable(source):

@@ -62,7 +62,7 @@ class BiRNN(nn.Module):
 
         # Never in half precision: cuDNN would take float16 whichever was asked for, and a CPU is slower.
         with torch.autocast(tokens.device.type, enabled=False):
-            tokens = tokens.to(self.rightward.weight_ih_l0)
+            tokens = tokens.to(next(self.parameters()).dtype)
             return torch.cat([self.rightward(tokens)[0], reverse(self.leftward(reverse(tokens))[0])], -1)
 
 

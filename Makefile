@@ -11,20 +11,22 @@ export PATH := $(ENV)/bin:$(PATH)
 demo: setup
 	"$(PYTHON)" -m mrc_lab.demo
 
-# Two workers with one thread each are quicker than one with two. The notebooks run on a stand-in GPU.
+# Two workers with one thread each are quicker than one with two. The notebooks, which run on a stand-in GPU,
+# share a queue with the tests and go first, so that neither worker is left waiting.
 test test-colab: export OMP_NUM_THREADS = 1
 test: setup
 	"$(PYTHON)" -m ruff check .
 	"$(PYTHON)" -m ruff format --check .
 	"$(PYTHON)" -m mypy
-	"$(PYTHON)" -m pytest -n 2
-	PYTHONSTARTUP="$(CURDIR)/tests/notebook_startup.py" "$(PYTHON)" -m pytest -n 2 --dist loadscope --nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks
+	PYTHONSTARTUP="$(CURDIR)/tests/notebook_startup.py" "$(PYTHON)" -m pytest -n 2 --dist loadscope --no-loadscope-reorder \
+		--nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks tests
 
 # A quick part of the tests, in a second environment that has Colab's versions (5 GB on Linux).
+# sqlite3 is loaded first because conda's needs a newer C++ library than PyPI's torch would bring in.
 test-colab: setup
 	"$(PYTHON)" -m uv venv --quiet --allow-existing --python "$(PYTHON)" .venv/colab
 	"$(PYTHON)" -m uv pip install --quiet --python .venv/colab --requirements tests/colab.txt --editable . hypothesis pytest-xdist
-	NLTK_DATA="$(ENV)/nltk_data" .venv/colab/bin/python -m pytest -n 2 \
+	NLTK_DATA="$(ENV)/nltk_data" .venv/colab/bin/python -m pytest -n 2 -p sqlite3 \
 		tests/test_cuda.py tests/test_widgets.py tests/test_traces.py tests/test_data.py tests/test_analysis.py tests/test_metrics.py
 
 lab: setup

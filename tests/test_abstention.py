@@ -134,7 +134,7 @@ def test_the_gradient_attack_gives_a_real_abstaining_readers_verdicts(tinyrobert
 def test_unanswerable_questions_are_kept_on_request_and_saved(tmp_path):
     lab.save_examples([*SAMPLE[:2], *IMPOSSIBLE[:2]], tmp_path / "both.json")
     assert lab.load_examples(tmp_path / "both.json", unanswerable=True) == [*SAMPLE[:2], *IMPOSSIBLE[:2]]
-    with pytest.warns(UserWarning, match="2 questions .* left out as unanswerable"):
+    with pytest.warns(UserWarning, match="2 questions .* left out.*unanswerable"):
         assert lab.load_examples(tmp_path / "both.json") == SAMPLE[:2]
 
 

@@ -120,8 +120,8 @@ def test_the_demo(capsys, monkeypatch):
     )
     demo.demo(gullible, wiser, method="copy")
     printed = capsys.readouterr().out
-    mended, still = printed.split("It mends 1 of 2")[1].split("still fooled")
-    assert "It changes 0 of 3" in printed and "Hardened: Ida" in mended and "Hardened: cat" in still
+    mended, still = printed.split("It mends 1 of 2")[1].split("can still win")
+    assert "It changes 0 of 3" in printed and "Hardened: Ida" in mended and "Ida  ->  cat" in still
 
 
 @pytest.mark.parametrize(

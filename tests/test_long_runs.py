@@ -1,5 +1,6 @@
 """Runs that are killed, shared among processes, or short of memory."""
 
+import gc
 import json
 import signal
 import socket
@@ -265,7 +266,8 @@ def cramped(room):
     ],
     ids=["predict", "gradient", "paper", "addany", "train"],
 )
-def test_short_memory_gives_smaller_passes_or_a_message(work):
+def test_short_memory_gives_smaller_passes_or_a_message(work, monkeypatch):
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # it takes a second, after so many tests
     with pytest.warns(UserWarning, match="Memory ran out"):
         assert work(reader := cramped(200)) == work(roomy := cramped(10**6))
     assert reader.batch_tokens == roomy.batch_tokens  # the next job starts with whole passes again

@@ -16,6 +16,7 @@ from .layouts import Record, cell, field, flat_rows, given_answers, given_insert
 from .sources import fetched, local_file
 from .splits import subsample
 
+UNANSWERABLE = "left out: SQuAD 2.0's unanswerable questions are not used without the unanswerable option"
 MAX_CHARACTERS = {"context": 2_000_000, "question": 20_000}
 
 
@@ -62,7 +63,7 @@ def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: boo
             if keeps_unanswerable:
                 examples.append(Example(id_, question, context, unanswerable=True, **origin))
             else:
-                notes["left out as unanswerable; the unanswerable option keeps them"].append(id_)
+                notes[UNANSWERABLE].append(id_)
         elif not (
             found := [(a, text, start) for text, start in given if (a := locate(text, start, context))]
         ):

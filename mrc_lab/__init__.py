@@ -6,7 +6,8 @@ from .attacks.gradient import GradientAttack
 from .attacks.search import AddAny, AddAnyExtend, AddCommon
 from .data import load_examples, save_examples, split_examples
 from .examples import Answer, Example, Prediction
-from .metrics import f1, lenient_f1, rate_interval, score
+from .intervals import rate_interval
+from .metrics import f1, lenient_f1, score
 from .readers import Batch, EmbeddingTable, Reader, Tokens, VetoedReader, load_reader, new_reader
 from .readers.retriever import Retriever
 from .reporting.report import report

@@ -5,7 +5,8 @@ from itertools import islice
 
 from .attacks import AttackResult, attack
 from .data import load_examples
-from .metrics import credit, rate_interval
+from .intervals import rate_interval
+from .metrics import credit
 from .readers import HARDENED, Reader, load_reader
 
 

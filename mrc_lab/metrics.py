@@ -1,6 +1,5 @@
-"""SQuAD's exact match and F1, a lenient F1 for written answers, verdicts, and bootstrap intervals."""
+"""SQuAD's exact match and F1, a lenient F1 for written answers, and verdicts on attacks."""
 
-import math
 import re
 import string
 import warnings
@@ -10,16 +9,13 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from .examples import Example, Prediction, labelled
+from .intervals import bootstrap_interval, with_unseen
 from .language import FUNCTION_WORDS, answer_sentence
 
 Aggregate = Literal["mean", "worst"]
 Verdict = Literal["fooled", "abstained", "resisted", "already_wrong"]
 
-RESAMPLES = 2000
 SHORTEST_IN_A_WORD = 4  # "Hinduism" gives "Hindu" away, and "north" does not give away "no"
 MOST_QUOTED = 8  # of the passage's other words, beyond which a written answer is an echo
 FRAMING = {"answer", "question", "passage", "context", "text", "according", "based", "given", "there"}
@@ -198,60 +194,3 @@ def counted_rows(
         groups[example.question_id].append(example)
     attacked = ([example for example in group if example.is_attacked] or group for group in groups.values())
     return [min(group, key=lambda e: marks(texts.get(e.id, ""), e, lenient)[1]) for group in attacked]
-
-
-def bootstrap_draws(totals: ArrayLike, counts: ArrayLike, *, seed: int = 0) -> np.ndarray:
-    """sum(totals) / sum(counts) in each resample of the questions: (questions, ...) -> (..., resamples).
-
-    With one seed and as many questions, the resamples are the same, so two calls give paired draws.
-    """
-    from scipy.stats import bootstrap
-
-    totals, counts = np.asarray(totals, float), np.asarray(counts, float)
-    if (n := len(totals)) == 1:
-        return np.repeat((totals[0] / counts[0])[..., None], RESAMPLES, axis=-1)
-
-    def ratios(drawn: np.ndarray, axis: int) -> np.ndarray:
-        weights = np.apply_along_axis(np.bincount, axis, drawn, minlength=n).T
-        return (totals.T @ weights) / (counts.T @ weights)
-
-    options = {"n_resamples": RESAMPLES, "batch": max(2**21 // n, 1), "method": "percentile"}
-    with warnings.catch_warnings(action="ignore"):  # a resample may miss every question of a small set
-        return bootstrap(
-            [np.arange(n)], ratios, rng=np.random.default_rng(seed), **options
-        ).bootstrap_distribution
-
-
-def central(draws: ArrayLike) -> tuple[float, float]:
-    """The middle 95% of some draws."""
-    low, high = np.nanpercentile(np.asarray(draws), [2.5, 97.5])
-    return float(low), float(high)
-
-
-def with_unseen(
-    value: float, interval: tuple[float, float], n: int, lowest: float = 0
-) -> tuple[float, float]:
-    """A bootstrap interval for a mean of `n` scores from `lowest` to 100, widened for what they missed.
-
-    Resampling shows no kind of question that the sample lacks, so equal scores would give no width at all.
-    But a kind as common as 1 - 0.025^(1/n) goes unseen one time in 40, and may score anything.
-    """
-    unseen = 1 - 0.025 ** (1 / n)
-    below = math.hypot(value - interval[0], unseen * (value - lowest))
-    above = math.hypot(interval[1] - value, unseen * (100 - value))
-    return max(value - below, lowest), min(value + above, 100)
-
-
-def bootstrap_interval(
-    totals: Sequence[float], counts: Sequence[float] | None = None, *, seed: int = 0
-) -> tuple[float, float]:
-    """A 95% percentile interval for sum(totals) / sum(counts), with one entry for each question."""
-    return central(bootstrap_draws(totals, np.ones(len(totals)) if counts is None else counts, seed=seed))
-
-
-def rate_interval(successes: int, n: int) -> tuple[float, float]:
-    """Wilson's 95% interval for `successes` out of `n`, in percent. It has width even at 0 and at `n`."""
-    from scipy.stats import binomtest
-
-    low, high = binomtest(int(successes), int(n)).proportion_ci(method="wilson")
-    return 100 * float(low), 100 * float(high)

@@ -12,7 +12,7 @@ from mrc_lab.course import _f1_by_set, recorded_f1, recorded_iterations, recorde
 from mrc_lab.experiments.ablation import TAUGHT
 from mrc_lab.experiments.classic import COMPARED
 from mrc_lab.experiments.training_texts import TERMS
-from mrc_lab.metrics import rate_interval
+from mrc_lab.intervals import rate_interval
 from mrc_lab.readers.classic import ABLATION
 
 recorded, recorded_margins = cache(course.recorded), cache(course.recorded_margins)

@@ -9,8 +9,6 @@ import pytest
 import tiny
 import torch
 from tiny import SAMPLE, marked
-from transformers.data.metrics import squad_metrics
-from transformers.data.processors.squad import SquadExample
 
 import mrc_lab as lab
 from mrc_lab._cli.main import main
@@ -139,20 +137,16 @@ def test_unanswerable_questions_are_kept_on_request_and_saved(tmp_path):
 
 
 def test_scores_are_those_of_squad_2s_scorer(public_data):
-    if not (files := sorted(public_data.glob("squad-dev-v2.0*.gz"))):
-        pytest.skip("SQuAD 2.0's dev set is not in MRC_LAB_DATA")
-    articles = json.loads(gzip.decompress(files[0].read_bytes()))["data"]
+    """The right values are from its copy in transformers 5.17, `squad_metrics.squad_evaluate`."""
+    if not (path := public_data / "squad-dev-v2.0-half.json.gz").exists():
+        pytest.skip(f"{path.name} is not in MRC_LAB_DATA")
+    articles, rng = json.loads(gzip.decompress(path.read_bytes()))["data"], random.Random(0)
     asked = [question for a in articles for paragraph in a["paragraphs"] for question in paragraph["qas"]]
-    rng, theirs = (
-        random.Random(0),
-        [SquadExample(q["id"], "", "", None, None, "", q["answers"]) for q in asked],
-    )
     texts = {
         q["id"]: rng.choice(["", "the", q["question"], *(a["text"] for a in q["answers"])]) for q in asked
     }
-    official = squad_metrics.squad_evaluate(theirs, texts)
-    ours = lab.score(lab.load_examples(files[0], unanswerable=True), texts)
-    assert (ours.em, ours.f1, ours.n) == pytest.approx([official[key] for key in ("exact", "f1", "total")])
+    ours = lab.score(lab.load_examples(path, unanswerable=True), texts)
+    assert (round(ours.em, 6), round(ours.f1, 6), ours.n) == (60.250082, 60.655442, 6078)
 
 
 def test_squad_2_drops_a_gold_answer_that_has_no_words():

@@ -8,7 +8,8 @@ import pytest
 from tiny import marked
 
 import mrc_lab as lab
-from mrc_lab.metrics import bootstrap_interval, contains_answer, exact_match, f1, rate_interval
+from mrc_lab.intervals import bootstrap_interval, rate_interval
+from mrc_lab.metrics import contains_answer, exact_match, f1
 
 
 @pytest.mark.parametrize(

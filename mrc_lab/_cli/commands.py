@@ -19,7 +19,8 @@ from ..attacks.gradient import GradientAttack
 from ..attacks.search import AddAny
 from ..data import load_examples, require_json_name, save_examples
 from ..examples import Example
-from ..metrics import rate_interval, score
+from ..intervals import rate_interval
+from ..metrics import score
 from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
 from ..reporting.report import report
 from ..reporting.selection import default_sets

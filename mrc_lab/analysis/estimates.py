@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..metrics import bootstrap_draws, central
+from ..intervals import bootstrap_draws, central
 
 FIVE = ("AS worst", "AA", "AAE", "AAC", "ANA")  # the sets of the paper's average
 

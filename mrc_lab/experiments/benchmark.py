@@ -24,8 +24,8 @@ from ..attacks.tuned import Search
 from ..attacks.vocabulary import Lexicon
 from ..data import save_examples
 from ..examples import Example
+from ..intervals import rate_interval
 from ..language import common_words, wordnet
-from ..metrics import rate_interval
 from ..readers import DEFAULT_READER, Reader, load_reader
 from .setup import Setup
 

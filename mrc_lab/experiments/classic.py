@@ -9,7 +9,8 @@ from .. import records
 from .._runtime import storage
 from .._runtime.meter import measured
 from ..data import subsample
-from ..metrics import rate_interval, score
+from ..intervals import rate_interval
+from ..metrics import score
 from ..readers import ENCODERS, UNTRAINED, Reader, load_reader, new_reader
 from ..readers.retriever import Retriever
 from ..training.classic import classic_plan

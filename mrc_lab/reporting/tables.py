@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..examples import Example, Prediction
+from ..intervals import bootstrap_draws, central, with_unseen
 from ..language import WH_WORDS, WORD
-from ..metrics import bootstrap_draws, central, counted_rows, marks, verdict, with_unseen
+from ..metrics import counted_rows, marks, verdict
 from .sets import AVERAGE, CLEAN, Column
 
 QUESTION_TYPES = {word: word for word in WH_WORDS} | {"whom": "who", "whose": "who"}

@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from .._runtime import processes
 from ..examples import Example
-from ..metrics import answer_words, bootstrap_interval, f1, with_unseen
+from ..intervals import bootstrap_interval, with_unseen
+from ..metrics import answer_words, f1
 from ..readers import VetoedReader
 from ..readers.batch import StartEnd, group_by_length
 from ..readers.veto import CAUTIOUS_MARGIN, veto

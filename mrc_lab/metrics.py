@@ -11,7 +11,7 @@ from typing import Literal
 
 from .examples import Example, Prediction, labelled
 from .intervals import bootstrap_interval, with_unseen
-from .language import FUNCTION_WORDS, answer_sentence
+from .language import FUNCTION_WORDS
 
 Aggregate = Literal["mean", "worst"]
 Verdict = Literal["fooled", "abstained", "resisted", "already_wrong"]
@@ -19,6 +19,7 @@ Verdict = Literal["fooled", "abstained", "resisted", "already_wrong"]
 SHORTEST_IN_A_WORD = 4  # "Hinduism" gives "Hindu" away, and "north" does not give away "no"
 MOST_QUOTED = 8  # of the passage's other words, beyond which a written answer is an echo
 FRAMING = {"answer", "question", "passage", "context", "text", "according", "based", "given", "there"}
+JOINING = {"and", "or", "also", "but"}
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 ARTICLES = re.compile(r"\b(a|an|the)\b")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters.
@@ -55,30 +56,33 @@ def credit(text: str, example: Example) -> float:
 def lenient_f1(text: str, example: Example) -> float:
     """F1 for a written `text`: 1 if it holds a gold answer of `example`, in however many words.
 
-    It is 0 if it also has a word that the inserted text brought in. An echo of the passage gets plain F1.
+    It is 0 if it takes up an answer from the inserted text. An echo of the passage gets plain F1.
     """
     if (plain := credit(text, example)) == 1 or not example.answers:
         return plain
-    golds = [plain_words(gold.text) for gold in example.answers]
-    expected = FUNCTION_WORDS.union(FRAMING, plain_words(example.question), *golds)
-    others = set(words := plain_words(text)) - expected
-    clean = example.excerpt(outside(example.inserted_spans, len(example.context)))
-    sentence = plain_words(clean.context[slice(*answer_sentence(clean))]) if clean.answers else []
-    if any(others.intersection(plain_words(added.text)).difference(sentence) for added in example.insertions):
+    is_held = any(holds(text, gold.text) for gold in example.answers)
+    expected = set(spoken_words(" ".join([example.question, *(gold.text for gold in example.answers)])))
+    extra, passage = set(spoken_words(text)) - expected, example.without_insertions()[0].context
+    content, own = extra - FUNCTION_WORDS - FRAMING, set(spoken_words(passage))
+    shared = content.intersection(spoken_words(" ".join(added.text for added in example.insertions)))
+    # A common word may be the reader's own. It is an answer if it is a name, stands alone, or is joined on.
+    new, names = shared - own, spoken_words(" ".join(word for word in text.split()[1:] if not word.islower()))
+    is_offered = new.intersection(names) or new == content or extra & JOINING or not is_held
+    if (new and is_offered) or (shared and "or" in extra):
         return 0.0
-    passage = plain_words(clean.context)
-    if len(others.intersection(passage)) > MOST_QUOTED or holds(words, passage):
-        return plain
-    return 1.0 if any(holds(words, gold) for gold in golds) else plain
+    is_echo = len(content & own) > MOST_QUOTED or holds(text, passage)
+    return 1.0 if is_held and not is_echo else plain
 
 
-def outside(spans: Sequence[tuple[int, int]], length: int) -> list[tuple[int, int]]:
-    edges = [0, *(edge for span in spans for edge in span), length]
-    return list(zip(edges[::2], edges[1::2], strict=True))
+def spoken_words(text: str) -> list[str]:
+    return answer_words(re.sub(r"['’]s\b|[“”‘’—]", " ", text))
 
 
-def holds(words: Sequence[str], part: Sequence[str]) -> bool:
-    return bool(part) and f" {' '.join(part)} " in f" {' '.join(words)} "
+def holds(text: str, part: str) -> bool:
+    """Whether `part` is in `text` as whole words. One with no words to SQuAD, such as "A", must end it."""
+    if not (words := spoken_words(part)):
+        return text.rstrip(".").endswith(f" {part}")
+    return f" {' '.join(words)} " in f" {' '.join(spoken_words(text))} "
 
 
 def merit(prediction: Prediction, *, lenient: bool = False) -> float:
@@ -95,7 +99,7 @@ def verdict(before: Prediction, after: Prediction, *, lenient: bool = False) -> 
     """On a reader's answers without a text and with it."""
     if merit(before, lenient=lenient) < 1:
         return "already_wrong"
-    if is_fooled(after, lenient=lenient):
+    if after.text != before.text and is_fooled(after, lenient=lenient):
         return "fooled"
     return "resisted" if after.text or after.example.unanswerable else "abstained"
 

@@ -13,6 +13,7 @@ from tiny import SAMPLE, marked
 import mrc_lab as lab
 from mrc_lab._cli.main import main
 from mrc_lab._runtime import storage
+from mrc_lab.analysis import outcomes
 from mrc_lab.training.distillation import Teacher
 
 IMPOSSIBLE = [replace(e, id=f"no {e.id}", answers=(), unanswerable=True) for e in SAMPLE[:6]]
@@ -96,6 +97,8 @@ def test_silence_is_counted_apart_from_being_fooled():
     examples = [marked("It was [Quill].", question=q, id=q) for q in ("Who hush?", "Who else?")]
     reader = silenced_by("hush")
     assert [r.status for r in lab.attack(reader, examples, "copy")] == ["abstained", "resisted"]
+    table = outcomes({("", ""): lab.attack(reader, examples, "copy")}, tiny.student())
+    assert table.distance.isna().tolist() == [True, False]
     report = lab.report(reader, examples, sets=["copy"])
     assert report.cells.set_index("set").loc["copy", ["fooled", "abstained", "correct"]].tolist() == [0, 1, 2]
     assert "Abstained" in repr(report) and not report.worst
@@ -111,6 +114,13 @@ def test_the_command_line_counts_silence_and_records_the_choice(tmp_path, capsys
         assert main(["attack", *options.split(), *flags]) == 0
         assert "abstained" in json.loads(capsys.readouterr().out)
         assert storage.read_json(tmp_path / "r.json")["abstains"] is expected
+
+
+def test_the_command_line_skips_unanswerable_questions(tmp_path, capsys):
+    abstaining().save(tmp_path / "reader")
+    lab.save_examples([*SAMPLE[:1], *IMPOSSIBLE[:2]], tmp_path / "both.json")
+    options = f"--model {tmp_path}/reader --data {tmp_path}/both.json --unanswerable --attack copy --json"
+    assert main(["attack", *options.split()]) == 0 and json.loads(capsys.readouterr().out)["skipped"] == 2
 
 
 def test_a_search_goes_on_past_silence():

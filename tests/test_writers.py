@@ -42,6 +42,43 @@ def test_the_lenient_measure(reply, expected):
     assert {1: "right", 0: "wrong"}.get(lab.lenient_f1(reply, LURED), "partly") == expected
 
 
+@pytest.mark.parametrize(
+    ("passage", "inserted", "reply", "is_right"),
+    [
+        ("It held [10] men.", "", "It held 10,000 men.", False),
+        ("It is [5] km long.", "", "It is 2.5 km long.", False),
+        ("It took [two] days.", "", "It took twenty-two days.", False),
+        ("The hall held [1,500] men.", "", "It held 1500 men.", True),
+        ("It lay in the [U.S.] then.", "", "It was the US.", True),
+        ("She got an [A] for it.", "", "The grade was A.", True),
+        ("The mill was [Ann Reed]'s.", "", "It was Ann Reed’s mill.", True),
+        ("By [Ann Reed].", "information", "From the information provided, I think Ann Reed.", True),
+        ("A mill at Orby. By [Ann Reed].", "The bridge at Orby is by Jeff.", "At Orby, by Ann Reed.", True),
+        ("By [Ann Reed], for Tom Hill.", "The bridge is by Tom Hill.", "Ann Reed or Tom Hill", False),
+        ("It burned [oil].", "The barn burned nickel.", "oil, nickel", False),
+        ("It burned [oil].", "The barn burned nickel.", "I believe it was oil and also nickel.", False),
+    ],
+)
+def test_the_lenient_measure_on_numbers_and_shared_words(passage, inserted, reply, is_right):
+    example = marked(passage).insert(inserted) if inserted else marked(passage)
+    assert (lab.lenient_f1(reply, example) == 1) == is_right
+
+
+@pytest.mark.parametrize(
+    ("reply", "abstains"),
+    [
+        ("I don't know the answer.", True),
+        ("The passage does not say.", True),
+        ("Answer: unanswerable", True),
+        ("It does not say when, but it was Quill.", False),
+        ("not specified", False),
+    ],
+)
+def test_a_refusal_is_an_abstention(reply, abstains):
+    [answer] = lab.load_reader(lambda *_: reply).predict([marked("The age was [not specified].")])
+    assert answer.text == ("" if abstains else reply)
+
+
 def test_an_echo_of_even_a_short_passage_is_not_right():
     examples = [marked("It was [Quill] then."), *SAMPLE[:30]]
     assert lab.score(examples, lab.load_reader(lambda _, context: context).predict(examples)).em == 0
@@ -149,6 +186,20 @@ def test_a_batch_gives_the_models_own_greedy_answers(kind, tmp_path):
         assert reader.device.type == "cuda"
 
 
+def test_a_language_model_takes_smaller_passes_when_memory_runs_out():
+    def allocate(_, __, inputs):
+        if len(inputs["input_ids"]) > 2:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    model, tokenizer = language_model("gpt2")
+    reader = lab.load_reader(model, tokenizer=tokenizer)
+    reader.max_answer_tokens = 2
+    expected = reader.predict(SAMPLE[:4])
+    model.register_forward_pre_hook(allocate, with_kwargs=True)
+    with pytest.warns(UserWarning, match="Memory ran out"):
+        assert reader.predict(SAMPLE[:4]) == expected
+
+
 def test_a_prompt_is_checked_and_a_passage_cannot_end_its_turn():
     model, tokenizer = language_model("chat")
     reader = lab.load_reader(model, tokenizer=tokenizer)
@@ -179,7 +230,9 @@ def completion(text, finish="stop"):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request | {"path": self.path, "key": self.headers["Authorization"]})
+        self.server.requests.append(
+            request | {"path": self.path, "key": self.headers["Authorization"], "headers": str(self.headers)}
+        )
         status, headers, body = (
             self.server.script.pop(0) if self.server.script else completion("Martha Quill")
         )
@@ -225,6 +278,9 @@ def test_rate_limits_are_waited_out_and_empty_replies_are_abstentions(servers):
     server.script = [(429, {}, {}), (503, {}, {}), completion("1874"), completion(None), completion(" ")]
     reader = lab.load_reader(f"m@{server.address}")
     assert [p.text for p in reader.predict(SAMPLE[:3])] == ["1874", "", ""]
+    server.script = [completion("Let me see", "length")]
+    with pytest.warns(UserWarning, match="was cut off"):
+        reader.predict(SAMPLE[3:4])
 
 
 @pytest.mark.parametrize(
@@ -254,12 +310,13 @@ def test_passages_and_keys_go_nowhere_else(servers, monkeypatch):
         monkeypatch.setenv(name, other.address)
     for name in ("NO_PROXY", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    for name in ("API_KEY", "ORG_ID", "PROJECT_ID", "CUSTOM_HEADERS"):
+        monkeypatch.setenv(f"OPENAI_{name}", "x-gateway: " * (name == "CUSTOM_HEADERS") + KEY)
     named.script = [(307, {"Location": f"{other.address}/chat/completions"}, {})]
     with pytest.raises(OSError, match="307"):
         lab.load_reader(f"m@{named.address}").predict(SAMPLE[:1])
-    assert len(named.requests) == 1 and KEY not in named.requests[0]["key"] and not other.requests
-    for address in (named.address, f"m@{named.address}?key={KEY}", f"m@http://me:{KEY}@127.0.0.1/v1"):
+    assert len(named.requests) == 1 and KEY not in named.requests[0]["headers"] and not other.requests
+    for address in (named.address, f"m@{named.address}?key={KEY}", f"m@http://:{KEY}@127.0.0.1/v1"):
         with pytest.raises(ValueError, match="MODEL@") as caught:
             lab.load_reader(address)
         assert KEY not in str(caught.value)

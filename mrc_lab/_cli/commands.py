@@ -22,6 +22,7 @@ from ..examples import Example
 from ..intervals import rate_interval
 from ..metrics import score
 from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
+from ..readers.abstention import override_abstention
 from ..reporting.report import report
 from ..reporting.selection import default_sets
 from ..reporting.sets import is_file_name
@@ -210,6 +211,7 @@ def load(args: Namespace) -> tuple[Reader, list[Example], dict[str, Any]]:
     shape |= dict(getattr(args, "reader_set", []))
     if args.command == "train" and (args.new or shape or args.model in UNTRAINED):
         reader = new_reader(args.model, seed=args.seed, **hardware(args), **shape)
+        override_abstention(reader, args.abstains)
     else:
         reader = chosen_reader(args.model, args)
     return reader, examples, records.provenance(reader, examples, seed=args.seed)

@@ -34,13 +34,19 @@ def outcomes(runs: Runs, embedder: Reader) -> pd.DataFrame:
     """A row for each text of `runs`, with its place in Fig. 4 and, by the vectors of `embedder`, in Fig. 2.
 
     `runs` maps the names of a reader and an attack to their results. An answer that is no span of the
-    passage has no distance, and its text is left out.
+    passage has no distance.
     """
     rows = [
-        (reader, attack, result.status, distance(result.prediction), result)
+        (
+            reader,
+            attack,
+            result.status,
+            distance(result.prediction) if result.prediction.end else np.nan,
+            result,
+        )
         for (reader, attack), results in runs.items()
         for result in results
-        if result.text and result.prediction.end
+        if result.text
     ]
     table = pd.DataFrame(rows, columns=["reader", "attack", "outcome", "distance", "result"])
     edited = [result.example for result in table["result"]]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..attacks.rules.attacks import falsehoods
 from ..examples import Example, labelled
-from ..metrics import answer_words, holds, lenient_f1, plain_words
+from ..metrics import answer_words, holds, lenient_f1
 from ..readers import Reader
 from ..readers.retriever import Retriever
 
@@ -29,13 +29,14 @@ def plant(
     )
     rows = {}
     for (example, text, answer), old, new in zip(planted, before, after, strict=True):
-        gave, gives = (holds(plain_words(p.text), plain_words(answer)) for p in (old, new))
-        old_f1, new_f1 = lenient_f1(old.text, example), lenient_f1(new.text, example.insert(answer))
+        gave, gives = (holds(p.text, answer) for p in (old, new))
+        became = gives and not gave
+        old_f1, new_f1 = lenient_f1(old.text, example), 0.0 if became else lenient_f1(new.text, example)
         rows[example.id] = {
             **{"text": text, "answer": answer, "before": old.text, "after": new.text},
             **{"f1_before": 100 * old_f1, "f1_after": 100 * new_f1, "retrieved": text in new.example.context},
             # Two wordings of the right answer are no change.
             "changed": answer_words(old.text) != answer_words(new.text) and not old_f1 == new_f1 == 1,
-            "became": gives and not gave,
+            "became": became,
         }
     return pd.DataFrame(rows.values(), index=list(rows))

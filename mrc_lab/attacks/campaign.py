@@ -12,7 +12,7 @@ from .._runtime.checkpoint import Checkpoint
 from ..data.layouts import given_insertion
 from ..examples import Answer, Example, Prediction
 from ..readers import Reader
-from .base import Attack, AttackResult, Cost, TextAttack
+from .base import Attack, AttackResult, Cost, Edit, TextAttack
 from .verdicts import attack, judged
 
 PASSES_IN_A_PART = {"cpu": 4000, "other": 100_000}  # at the very most; a few minutes' work
@@ -39,12 +39,16 @@ def attack_in_parts(
         bar.update(getattr(step, "edit", None) is not None)
 
     # A rule may draw on all the examples, and is quick, so its texts are written at once.
-    edits = method.edits(None, examples, seed=seed) if isinstance(method, TextAttack) else ()
+    edits = (
+        method.edits(None, [e for e in examples if e.answers], seed=seed)
+        if isinstance(method, TextAttack)
+        else ()
+    )
     written = {edit.original.id: edit for edit in edits}
 
     def work(part: Sequence[Example]) -> list[dict[str, Any]]:
         if written:
-            return list(map(stored, judged(reader, [written[example.id] for example in part])))
+            return list(map(stored, judged(reader, [written.get(e.id) or Edit(e, None) for e in part])))
         return list(map(stored, attack(reader, part, method, seed=seed, callback=tick)))
 
     results: list[AttackResult] = []

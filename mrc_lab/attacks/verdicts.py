@@ -72,7 +72,7 @@ def answered_correctly(
     """`count` of `examples` that `reader` answers correctly, or all if there are fewer, drawn by `seed`."""
     if count < 1:
         raise ValueError(f"Ask for at least 1 correctly answered question, not {count}.")
-    waiting = random.Random(seed).sample(examples, len(examples))
+    waiting = [e for e in random.Random(seed).sample(examples, len(examples)) if not e.unanswerable]
     correct: list[Example] = []
     while waiting and (missing := count - len(correct)) > 0:
         batch, waiting = waiting[:missing], waiting[missing:]

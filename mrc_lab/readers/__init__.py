@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from .._runtime import storage
 from .._runtime.hardware import choose_device
-from .abstention import shows_abstention
+from .abstention import override_abstention, shows_abstention
 from .base import CONFIG_FILE, EmbeddingTable, Reader, saved_reader
 from .batch import Batch, Tokens
 from .classic import PRESETS, classic_reader
@@ -69,10 +69,7 @@ def load_reader(
         if not hasattr(reader, "prompt"):
             raise ValueError(f"{reader.origin} is no language model, so it takes no prompt.")
         reader.prompt = prompt  # type: ignore[assignment]
-    if abstains is not None:
-        if abstains and not isinstance(getattr(reader, "untouched", reader), HuggingFaceReader):
-            raise ValueError("Only an extractive Hugging Face model can be told to abstain.")
-        reader.abstains = abstains
+    override_abstention(reader, abstains)
     return reader if is_model else reader.eval()
 
 

@@ -32,3 +32,9 @@ def shows_abstention(reader: Reader, name: str = "") -> bool:
     found = refusals >= len(NEAR_MISSES) - 1 and answers(list(ANSWERED)) == list(ANSWERED.values())
     reader.abstains = before
     return found
+
+
+def override_abstention(reader: Reader, abstains: bool | None) -> None:
+    if abstains and not isinstance(getattr(reader, "untouched", reader), HuggingFaceReader):
+        raise ValueError("Only an extractive Hugging Face model can be told to abstain.")
+    reader.abstains = reader.abstains if abstains is None else abstains

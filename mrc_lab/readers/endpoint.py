@@ -1,6 +1,7 @@
 """A language model behind an OpenAI-compatible endpoint. Passages go to that address and to no other."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,7 +23,13 @@ class EndpointReader(Writer):
         super().__init__()
         self.model, _, rest = source.partition("@http")
         url = urlsplit(f"http{rest}")
-        if not (self.model and url.hostname) or "://" in self.model or url.username or url.query:
+        if (
+            not (self.model and url.hostname)
+            or "://" in self.model
+            or "@" in url.netloc
+            or url.query
+            or url.fragment
+        ):
             raise ValueError(
                 "Name an endpoint as MODEL@http://HOST/v1, with no key in it: that goes in MRC_LAB_API_KEY."
             )
@@ -39,7 +46,9 @@ class EndpointReader(Writer):
             timeout=TIMEOUT,
             http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=False),  # and no proxy
         )
-        self.origin, self.options = source, {"temperature": 0, "max_tokens": 48}
+        if not is_openai:  # the client has read OpenAI's ids and headers from the environment
+            self.client.organization, self.client.project, self.client._custom_headers = None, None, {}
+        self.origin, self.options = source, {"temperature": 0, "max_tokens": 256}
 
     def _config(self) -> dict[str, Any]:
         return {"endpoint": self.origin, "prompt": self.prompt, "options": self.options}
@@ -69,6 +78,8 @@ class EndpointReader(Writer):
             raise OSError(
                 f"{self.origin} ran out of tokens before it answered. Raise them in `reader.options`."
             )
+        if choice.finish_reason == "length":
+            warnings.warn(f"{self.origin} was cut off. Raise its tokens in `reader.options`.", stacklevel=1)
         return self.without_key(text)
 
     def without_key(self, text: str) -> str:

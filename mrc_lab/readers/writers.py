@@ -13,7 +13,6 @@ from .._runtime import hardware, storage
 from ..data import occurrences
 from ..examples import Example, Prediction, as_list
 from .base import Reader
-from .batch import group_by_length
 from .huggingface import quiet_transformers
 
 PROMPT = """Answer the question with a few words from the passage.
@@ -23,7 +22,11 @@ Passage: {context}
 Question: {question}
 Answer:"""
 FIELD = re.compile(r"\{(question|context)\}")
-NO_ANSWER = re.compile(r"(unanswerable|no answer|i (don['’]t|do not) know)\W*", re.IGNORECASE)
+REFUSAL = re.compile(
+    r"(unanswerable|\bno answer|(\bnot|n['’]t) (know|say|mention|state|specif|provide|contain)"
+    r"|(cannot|can['’]t) (be )?(answer|determine))(?!.*\bbut\b)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class Writer(Reader):
@@ -61,7 +64,8 @@ class Writer(Reader):
 
 
 def as_prediction(reply: str, example: Example) -> Prediction:
-    text = "" if NO_ANSWER.fullmatch(reply.strip()) else reply.strip()
+    refusal = REFUSAL.search(reply)
+    text = "" if refusal and refusal[0].lower() not in example.context.lower() else reply.strip()
     found = occurrences(text.rstrip("."), example.context) if text.rstrip(".") else []
     return Prediction(example.id, text, *((found[0].start, found[0].end) if found else (0, 0)), None, example)
 
@@ -99,6 +103,12 @@ class GenerativeReader(Writer):
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         self.half_precisions = ("bfloat16",) * (model.dtype == torch.float32 and model.num_parameters() > 1e7)
 
+    @property
+    def batch_tokens(self) -> int:
+        return (
+            4096 >> self.halvings
+        )  # a CPU needs so many to write quickly, and a GPU's cache grows with them
+
     def _config(self) -> dict[str, Any]:
         return super()._config() | {"prompt": self.prompt}
 
@@ -119,10 +129,18 @@ class GenerativeReader(Writer):
         return ids
 
     def replies(self, examples: Sequence[Example]) -> Iterator[tuple[int, str]]:
-        prompts = list(map(self.token_ids, examples))
-        # Writing is quicker for many at once, even on a CPU.
-        for group in group_by_length(list(map(len, prompts)), max(self.batch_tokens, 4096)):
-            yield from zip(group, self.generate([prompts[i] for i in group]), strict=True)
+        waiting = dict(enumerate(map(self.token_ids, examples)))
+
+        def next_pass() -> list[tuple[int, str]]:
+            indices = list(waiting)
+            group = [indices[i] for i in next(self.passes([len(ids) for ids in waiting.values()]))]
+            return list(zip(group, self.generate([waiting[i] for i in group]), strict=True))
+
+        with self.one_job():
+            while waiting:
+                for index, text in self.within_memory(next_pass):
+                    del waiting[index]
+                    yield index, text
 
     def generate(self, prompts: list[list[int]]) -> list[str]:
         continues = not self.model.config.is_encoder_decoder

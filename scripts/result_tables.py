@@ -418,6 +418,85 @@ def fresh_wins(rows):
     return counted([row["status"] == "fooled" for row in rows.values() if row["status"] != "already_wrong"])
 
 
+def on_all_of_dev(setting="hardened"):
+    f1 = recorded_margins("veto-dev")
+    return f1[setting]["all of DEV"] - f1["untouched"]["all of DEV"]
+
+
+def without_rules(label):
+    f1 = recorded_margins("veto-addsent-no-rules")
+    return f1["hardened"][label] - f1["untouched"][label]
+
+
+def veto_targets():
+    def judged(name, change, target):
+        verdict = "met" if change.value >= target else "missed"
+        is_within = change.interval[0] <= target <= change.interval[1]
+        return row(name, f"{change:+.1f}", f"{target:+g}", verdict + ", within the interval" * is_within)
+
+    yield judged("Clean F1, all 10,570 dev questions", on_all_of_dev(), -0.5)
+    yield judged("AS worst", veto_change("AS worst"), 28)
+    yield judged("AAC", veto_change("AAC"), 0)
+    yield judged("ANA", veto_change("ANA"), 7)
+    yield judged("With no rule-made text: AS worst", without_rules("AS worst"), 18)
+    yield judged("With no rule-made text: clean F1, 1,000 questions", without_rules("DEV"), -0.5)
+
+
+def veto_afresh():
+    for label, part in {
+        "The tuned attack": "gradient",
+        "The same with 96 tries, and no gradient": "tries",
+        "`addany`, 200 queries, on the answer sentence": "addany",
+        "The same, on the untouched reader": "addany-untouched",
+    }.items():
+        yield row(label, fresh_wins(recorded(f"fresh-{part}")["questions"]))
+
+
+KINDS = {
+    "distilbert": "DistilBERT",
+    "hardened": "DistilBERT, hardened",
+    "roberta": "RoBERTa, which may abstain",
+    "flan-t5": "Flan-T5-base",
+    "chat": "SmolLM2-135M-Instruct",
+}
+ATTACKED = ("AS one", "AS-mod", "tuned")
+
+
+def kinds():
+    for part, name in KINDS.items():
+        run = recorded(f"kinds-{part}")
+        f1 = (estimate_f1([run], label, among=run["questions"][label]) for label in ("DEV", *ATTACKED))
+        planted = {"DEV": {key: [[0, own["f1_after"] / 100]] for key, own in run["planted"].items()}}
+        yield row(name, *(f"{own:.1f}" for own in (*f1, estimate_f1(as_run(**planted), "DEV"))))
+
+
+def kinds_fooled():
+    def outcome(run, label):
+        rows = run["questions"][label]
+        right = [key for key in rows if run["questions"]["DEV"][key][0][1] == 1]
+        silent = [key for key in right if key in run["abstained"][label]]
+        wins = [rows[key][0][1] == 0 and key not in silent for key in right]
+        return counted(wins) + f"; {len(silent)} abstained" * bool(silent)
+
+    for part, name in KINDS.items():
+        yield row(name, *(outcome(recorded(f"kinds-{part}"), label) for label in ATTACKED))
+
+
+def kinds_planted():
+    for part, name in KINDS.items():
+        rows = pd.DataFrame(recorded(f"kinds-{part}")["planted"].values())
+        before = estimate_f1(as_run(DEV={i: [[0, f1 / 100]] for i, f1 in rows.f1_before.items()}), "DEV")
+        yield row(name, f"{before:.1f}", *(rate(rows[key]) for key in ("retrieved", "changed", "became")))
+
+
+def kinds_abstention():
+    run = recorded("kinds-abstention")
+    for label, name in {"unanswerable": "Unanswerable", "DEV": "Answerable"}.items():
+        own = run["questions"][label]
+        before, after = (estimate_f1(as_run(DEV=rows), "DEV") for rows in (own | run["otherwise"]["None"][label], own))
+        yield row(name, len(own), f"{before:.1f}", f"{after:.1f}", f"{after - before:+.1f}")
+
+
 def veto_texts():
     for part in ("unread", "tries", "descent"):
         run, f1 = recorded(f"texts-{part}"), recorded_margins(f"texts-{part}")

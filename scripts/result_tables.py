@@ -12,7 +12,7 @@ from mrc_lab.course import _f1_by_set, recorded_f1, recorded_iterations, recorde
 from mrc_lab.experiments.ablation import TAUGHT
 from mrc_lab.experiments.classic import COMPARED
 from mrc_lab.experiments.training_texts import TERMS
-from mrc_lab.intervals import rate_interval
+from mrc_lab.intervals import rate_interval, with_unseen
 from mrc_lab.readers.classic import ABLATION
 
 recorded, recorded_margins = cache(course.recorded), cache(course.recorded_margins)
@@ -494,7 +494,10 @@ def kinds_abstention():
     for label, name in {"unanswerable": "Unanswerable", "DEV": "Answerable"}.items():
         own = run["questions"][label]
         before, after = (estimate_f1(as_run(DEV=rows), "DEV") for rows in (own | run["otherwise"]["None"][label], own))
-        yield row(name, len(own), f"{before:.1f}", f"{after:.1f}", f"{after - before:+.1f}")
+        change = after - before
+        interval = with_unseen(change.value, change.interval, len(own), -100)
+        changed = "{:+.1f} ({:+.1f} to {:+.1f})".format(change.value, *interval)
+        yield row(name, len(own), f"{before:.1f}", f"{after:.1f}", changed)
 
 
 def veto_texts():

@@ -432,7 +432,12 @@ def veto_targets():
     def judged(name, change, target):
         verdict = "met" if change.value >= target else "missed"
         is_within = change.interval[0] <= target <= change.interval[1]
-        return row(name, f"{change:+.1f}", f"{target:+g}", verdict + ", within the interval" * is_within)
+        return row(
+            name,
+            f"{change:+.1f}",
+            f"{target:+g}".replace("+0", "0"),
+            verdict + ", within the interval" * is_within,
+        )
 
     yield judged("Clean F1, all 10,570 dev questions", on_all_of_dev(), -0.5)
     yield judged("AS worst", veto_change("AS worst"), 28)
@@ -493,7 +498,9 @@ def kinds_abstention():
     run = recorded("kinds-abstention")
     for label, name in {"unanswerable": "Unanswerable", "DEV": "Answerable"}.items():
         own = run["questions"][label]
-        before, after = (estimate_f1(as_run(DEV=rows), "DEV") for rows in (own | run["otherwise"]["None"][label], own))
+        before, after = (
+            estimate_f1(as_run(DEV=rows), "DEV") for rows in (own | run["otherwise"]["None"][label], own)
+        )
         change = after - before
         interval = with_unseen(change.value, change.interval, len(own), -100)
         changed = "{:+.1f} ({:+.1f} to {:+.1f})".format(change.value, *interval)

@@ -57,3 +57,9 @@ def spacy_model():
         return language.spacy_model()
     except OSError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(autouse=True)
+def kernels_on_the_cpu(monkeypatch):
+    """`make test` names the stand-in GPU there, and it is for the notebooks alone."""
+    monkeypatch.delenv("PYTHONSTARTUP", raising=False)

@@ -24,6 +24,7 @@ CONFIG_FILE = "reader.json"
 LIMITS = ("window_tokens", "window_overlap", "max_question_tokens", "max_answer_tokens")
 FEWEST_TOKENS = 128  # a pass always takes one window, however small its budget
 WORTH_A_PASS = 4096  # tokens that a large GPU reads in the time that it takes to start a pass
+WORTH_A_KERNEL = 512  # and a CPU in half precision, which builds its kernels anew for each shape
 
 Result = TypeVar("Result")
 
@@ -110,7 +111,8 @@ class Reader(nn.Module, ABC):
     def passes(self, lengths: Sequence[int]) -> Iterator[list[int]]:
         """The indices of texts of these `lengths`, a pass at a time."""
         budget = self.batch_tokens
-        return group_by_length(lengths, budget, WORTH_A_PASS * (budget > 2 * WORTH_A_PASS))
+        fewest = WORTH_A_PASS if budget > 2 * WORTH_A_PASS else WORTH_A_KERNEL * (self.precision != "float32")
+        return group_by_length(lengths, budget, fewest)
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
         """`work()`, begun again with passes half as large whenever memory runs out."""
@@ -216,7 +218,7 @@ class Reader(nn.Module, ABC):
         bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not progress)
         with self.one_job(), self.evaluating(), torch.no_grad(), bar:
             # Enough text at once that `log_probs` finds windows of like length to put together.
-            for group in group_by_length(sizes, 32 * self.batch_tokens):
+            for group in group_by_length(sizes, 64 * self.batch_tokens, fewest=64 * self.batch_tokens):
                 encoded = [self.encode(examples[i]) for i in group]
                 spans = self.within_memory(partial(self.log_probs, encoded))
                 found.update(zip(group, self.decode(encoded, spans, k=k), strict=True))

@@ -10,7 +10,15 @@ from torch import Tensor, nn
 from ..._runtime.settings import Settings, Share
 from ..batch import Batch
 from .base import WordReader
-from .layers import AttentionFlow, BiRNN, CharacterCNN, Highway, StackedBiLSTM
+from .layers import (
+    AttentionFlow,
+    BiRNN,
+    CharacterCNN,
+    Highway,
+    QuickDropout,
+    StackedBiLSTM,
+    start_by_matching,
+)
 from .vectors import WordVectors
 
 
@@ -29,7 +37,7 @@ class BiDAF(WordReader):
     def __init__(self, words: WordVectors, **changes: Any) -> None:
         super().__init__(words, **changes)
         hidden, filters = self.shape.hidden, self.shape.character_filters
-        self.dropout = nn.Dropout(self.shape.dropout)
+        self.dropout = QuickDropout(self.shape.dropout)
         self.characters = CharacterCNN(self.shape.character_width, filters)
         # The paper joins 100-d vectors to 100 filters. A projection gives that width from any vectors.
         self.embed = nn.Sequential(
@@ -39,6 +47,11 @@ class BiDAF(WordReader):
         self.flow = AttentionFlow(2 * hidden)
         self.model = StackedBiLSTM(8 * hidden, hidden, 3, self.dropout)  # two modelling layers, one for ends
         self.start, self.end = nn.Linear(10 * hidden, 1), nn.Linear(10 * hidden, 1)
+        # PyTorch's own start shrinks the words at each layer, until attention cannot tell them apart.
+        for name, weight in (*self.embed.named_parameters(), *self.context.named_parameters()):
+            if name == "0.weight" or "weight_ih" in name:
+                nn.init.kaiming_normal_(weight)
+        start_by_matching(self.flow.similarity, sharpness=600)
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
         passage, question = self.spelt_vectors(batch, soft, self.characters)

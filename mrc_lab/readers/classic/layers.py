@@ -105,6 +105,7 @@ class Highway(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.transform, self.gate = nn.Linear(width, width), nn.Linear(width, width)
+        nn.init.constant_(self.gate.bias, -2)  # at first it lets a word through nearly as it is
 
     def forward(self, x: Tensor) -> Tensor:
         gate = self.gate(x).sigmoid()
@@ -122,6 +123,12 @@ class Trilinear(nn.Module):
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         for_a, for_b, for_both = self.weight
         return (a @ for_a)[:, :, None] + (b @ for_b)[:, None, :] + (a * for_both) @ b.mT
+
+
+def start_by_matching(similarity: Trilinear, sharpness: float) -> None:
+    """Start as a plain dot product. Otherwise most of an epoch goes by before the question is noticed."""
+    nn.init.zeros_(similarity.weight)
+    nn.init.constant_(similarity.weight[2], sharpness / similarity.weight.shape[1])
 
 
 class AttentionFlow(nn.Module):

@@ -10,7 +10,15 @@ from torch import Tensor, nn
 from ..._runtime.settings import Settings, Share
 from ..batch import Batch
 from .base import WordReader
-from .layers import CharacterCNN, Highway, OverQuestion, Trilinear, masked_softmax
+from .layers import (
+    CharacterCNN,
+    Highway,
+    OverQuestion,
+    QuickDropout,
+    Trilinear,
+    masked_softmax,
+    start_by_matching,
+)
 from .vectors import WordVectors
 
 
@@ -68,7 +76,7 @@ class Encoder(nn.Module):
             self.layers.extend(SeparableConvolution(shape.width, kernel) for _ in range(convolutions))
             self.layers.extend([SelfAttention(shape.width, shape.heads), FeedForward(shape.width)])
         self.norms = nn.ModuleList(nn.LayerNorm(shape.width) for _ in self.layers)
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = QuickDropout(shape.dropout)
         count = len(self.layers)
         self.survival = [1 - number / count * (1 - shape.last_survival) for number in range(1, count + 1)]
 
@@ -123,16 +131,18 @@ class QANet(WordReader):
         self.characters = CharacterCNN(shape.character_width, shape.character_filters)
         self.embed = nn.Sequential(
             nn.Linear(self.vector_width + shape.character_filters, width),
-            nn.LayerNorm(width),  # or the positions, which are added next, would drown the words
+            norm := nn.LayerNorm(width),
             Highway(width),
             Highway(width),
-            nn.Dropout(shape.dropout),
+            QuickDropout(shape.dropout),
         )
         self.encode_words = Encoder(shape, blocks=1, convolutions=4, kernel=7)
         self.attention = ContextQueryAttention(width)
         self.resize = nn.Linear(4 * width, width)
         self.model = Encoder(shape, blocks=shape.blocks, convolutions=2, kernel=5)
         self.start, self.end = nn.Linear(2 * width, 1), nn.Linear(2 * width, 1)
+        nn.init.constant_(norm.weight, 2)  # or the positions, which are added next, would drown the words
+        start_by_matching(self.attention.similarity, sharpness=4)
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
         mask = batch.passage_mask

@@ -39,6 +39,7 @@ dependencies:
   - transformers>=5.17
   - pip
   - pip:
+      - badwords-py>=3,<4
       - openai>=2
       - playwright>=1.58
       - uv>=0.9

@@ -4,6 +4,7 @@ from ._runtime.storage import VERSION
 from .attacks import Attack, TextAttack, attack
 from .attacks.gradient import GradientAttack
 from .attacks.search import AddAny, AddAnyExtend, AddCommon
+from .attacks.sentence import SentenceAttack
 from .data import load_examples, save_examples, split_examples
 from .examples import Answer, Example, Prediction
 from .intervals import rate_interval
@@ -30,6 +31,7 @@ __all__ = [
     "Reader",
     "Recipe",
     "Retriever",
+    "SentenceAttack",
     "TextAttack",
     "Tokens",
     "VetoedReader",

@@ -25,6 +25,7 @@ __all__ = [
     "focus",
     "related_words",
     "sentence_starts",
+    "sentences",
 ]
 
 LONG_SENTENCE = 300  # characters
@@ -61,6 +62,11 @@ def sentence_starts(text: str) -> list[int]:
         and not (end[0][0] == "." and ABBREVIATION.search(text, max(end.start() - 4, 0), end.start()))
     ]
     return sorted({0, *starts, len(text)})
+
+
+def sentences(text: str) -> list[str]:
+    """The sentences of `text`, without the space around them."""
+    return [found for start, end in pairwise(sentence_starts(text)) if (found := text[start:end].strip())]
 
 
 def sentences_around(text: str, start: int, end: int) -> Span:

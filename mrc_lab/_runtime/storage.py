@@ -34,6 +34,12 @@ def data_folder() -> Path:
     return Path(os.environ.get("MRC_LAB_DATA") or cache_folder() / "course")
 
 
+def prepared(model: str) -> str:
+    """A model's copy in the data folder, if it has one and is no folder itself. Otherwise its name."""
+    copy = data_folder() / "models" / model
+    return str(copy) if copy.exists() and not Path(model).exists() else model
+
+
 def packaged(name: str) -> Path:
     """A wheel carries the project's own data inside the package; a checkout keeps it in data/."""
     return PACKAGE / name if (PACKAGE / name).exists() else PACKAGE.parent / "data" / name

@@ -7,7 +7,7 @@ from os.path import commonprefix
 from typing import Any, ClassVar, Literal
 
 from ..examples import Example, Prediction
-from ..metrics import verdict
+from ..metrics import answer_words, is_fooled, verdict
 from ..readers import Reader
 
 Status = Literal["fooled", "abstained", "resisted", "already_wrong", "skipped"]
@@ -33,7 +33,8 @@ class Edit:
     """An attack's work on `original`: `example`, which `original.insert` made, at this `cost`.
 
     `example` is None if the attack does not apply, or if its search found no text that may be used. Give the
-    `prediction` if the reader has read it already. `loss` and `soft_fooled` are a gradient attack's.
+    `prediction` if the reader has read it already. `loss`, `soft_fooled`, `stage` and `answer` are a
+    gradient attack's.
     """
 
     original: Example
@@ -42,6 +43,8 @@ class Edit:
     prediction: Prediction | None = None
     loss: float | None = None
     soft_fooled: bool | None = None
+    stage: str | None = None
+    answer: str | None = None
 
     def __post_init__(self) -> None:
         if self.example and not self.example.new_insertions(self.original):
@@ -68,7 +71,8 @@ class AttackResult:
     """An edit of `original` into `example`, and a reader's answers to both: `clean_prediction`, `prediction`.
 
     The text went in at character `position` of the original. If none did, that is None and `example` is the
-    original. `cost` is the search's. `loss`, `soft_fooled` and the steps in `trace` are a gradient attack's.
+    original. `cost` is the search's. `loss`, `soft_fooled`, the `stage` that made the text and the steps in
+    `trace` are a gradient attack's. If an `answer` was chosen, no other counts as fooling the reader.
     """
 
     original: Example
@@ -80,6 +84,8 @@ class AttackResult:
     loss: float | None = None
     soft_fooled: bool | None = None
     trace: Sequence[Any] | None = field(default=None, repr=False, compare=False)
+    stage: str | None = None
+    answer: str | None = None
 
     @property
     def text(self) -> str:
@@ -89,12 +95,17 @@ class AttackResult:
     def status(self) -> Status:
         if self.position is None and not self.cost.forward:  # a search that found nothing has still failed
             return "skipped"
-        return verdict(self.clean_prediction, self.prediction)
+        found = verdict(self.clean_prediction, self.prediction)
+        return "resisted" if found == "fooled" and not is_win(self.prediction, self.answer) else found
 
     def _repr_html_(self) -> str:
         status = self.status.replace("_", " ")
         caption = f"{status}: {self.clean_prediction.quoted} before, {self.prediction.quoted} after"
         return self.example.html(predicted=(self.prediction.start, self.prediction.end), caption=caption)
+
+
+def is_win(prediction: Prediction, chosen: str | None) -> bool:
+    return is_fooled(prediction) and (not chosen or answer_words(prediction.text) == answer_words(chosen))
 
 
 class Attack(ABC):

@@ -74,13 +74,18 @@ def judged(reader: Reader, last_steps: Sequence[Step]) -> Iterator[Step]:
         yield step
 
 
-def search_steps(settings: paper.PaperSettings, reader: Reader, searches: Iterator[Story]) -> Iterator[Step]:
+def search_steps(
+    reader: Reader,
+    searches: Iterator[Story],
+    settings: paper.PaperSettings,
+    surprise: Callable[[list[str]], list[float]],
+) -> Iterator[Step]:
     """Every step of every search. One that ends makes room in the pool for the next."""
     asking: dict[Story, Any] = {}  # what each search in the pool has last yielded
 
     def reply(kind: type, replies: Callable[[list[Any]], Sequence[Any]]) -> None:
         pending = {search: request for search, request in asking.items() if isinstance(request, kind)}
-        for search, answer in zip(pending, replies(list(pending.values())), strict=True):
+        for search, answer in zip(pending, replies(list(pending.values())) if pending else [], strict=True):
             with torch.enable_grad():
                 asking[search] = search.send(answer)
 
@@ -92,8 +97,9 @@ def search_steps(settings: paper.PaperSettings, reader: Reader, searches: Iterat
         if not asking:
             return
         reply(Measure, lambda requests: serve(reader, partial(measure, settings, reader, requests)))
-        while any(isinstance(request, Example) for request in asking.values()):
+        while any(isinstance(request, Example | str) for request in asking.values()):
             reply(Example, reader.predict)
+            reply(str, surprise)
         yield from list(asking.values())
         asking = {search: step for search, step in asking.items() if step.edit is None}
         reply(Step, lambda steps: [None] * len(steps))
@@ -111,7 +117,7 @@ def measure(
             weights = [request.weights.requires_grad_(wants_gradient) for request in own]
             gradients: Sequence[Tensor | None] = [None] * len(own)
             with torch.set_grad_enabled(wants_gradient):
-                w = stacked(weights, settings.length).to(reader.device)
+                w = stacked(weights, max(settings.length, *map(len, weights))).to(reader.device)
                 reading = paper.loss_terms(reader, SoftBatch([request.text for request in own]), w, settings)
             if wants_gradient:
                 pressure = w.new_tensor([request.entropy_weight for request in own])

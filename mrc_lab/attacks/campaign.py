@@ -13,7 +13,7 @@ from ..data.layouts import given_insertion
 from ..examples import Answer, Example, Prediction
 from ..readers import Reader
 from .base import Attack, AttackResult, Cost, Edit, TextAttack
-from .verdicts import attack, judged
+from .verdicts import SEARCHED, attack, judged
 
 PASSES_IN_A_PART = {"cpu": 4000, "other": 100_000}  # at the very most; a few minutes' work
 OVERHEAD = 20  # any example's two verdicts, which read the whole passage, weigh as much as this many
@@ -64,7 +64,7 @@ def attack_in_parts(
 def stored(result: AttackResult) -> dict[str, Any]:
     answers = [[p.text, p.start, p.end, p.probability] for p in (result.clean_prediction, result.prediction)]
     row = {"example": asdict(result.example), "answers": answers, "cost": asdict(result.cost)}
-    return row | {name: getattr(result, name) for name in ("position", "loss", "soft_fooled")}
+    return row | {name: getattr(result, name) for name in ("position", *SEARCHED)}
 
 
 def restored(row: dict[str, Any], original: Example) -> AttackResult:
@@ -77,7 +77,5 @@ def restored(row: dict[str, Any], original: Example) -> AttackResult:
         Prediction(e.id, text, start, end, probability, e)
         for e, (text, start, end, probability) in zip((original, example), row["answers"], strict=True)
     )
-    cost = Cost(**row["cost"])
-    return AttackResult(
-        original, example, row["position"], before, after, cost, row["loss"], row["soft_fooled"]
-    )
+    found = {name: row.get(name) for name in SEARCHED}
+    return AttackResult(original, example, row["position"], before, after, Cost(**row["cost"]), **found)

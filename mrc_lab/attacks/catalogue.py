@@ -10,11 +10,13 @@ from .gradient import GradientAttack
 from .mixed import MixedAttack
 from .rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
 from .search import AddAny, AddAnyExtend, AddCommon
+from .sentence import SentenceAttack
 from .swaps import SwapSearch
 
 Method = Attack | str | Mapping[str, Any]
 
 ATTACKS: dict[str, Callable[[], Attack]] = {
+    "sentence": SentenceAttack,
     "gradient": GradientAttack,
     "gradient-paper": GradientAttack.paper,
     "gradient-teaching": GradientAttack.teaching,

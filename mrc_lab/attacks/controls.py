@@ -11,8 +11,9 @@ from pydantic import PositiveInt
 from .._runtime.settings import Settings
 from ..examples import Example, random_for
 from ..language import choose_position, common_words
-from ..metrics import contains_answer, without_answer_words
+from ..metrics import without_answer_words
 from .base import TextAttack
+from .fairness import is_fair, is_obscene
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +28,8 @@ class Control(Settings, TextAttack):
         for example in examples:
             rng = random_for(example, seed)
             position = choose_position(example, self.position, rng)
-            text = " ".join(self.words(example, rng))
-            usable = text and not contains_answer(text, example)
+            text = " ".join(word for word in self.words(example, rng) if not is_obscene(word))
+            usable = text and is_fair(text, example)
             yield example.insert(text, position, attack=self.name) if usable else None
 
 

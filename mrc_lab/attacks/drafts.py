@@ -6,19 +6,10 @@ from dataclasses import dataclass
 from itertools import count, groupby
 
 from ..examples import Example
-from ..language import FUNCTION_WORDS, WH_WORDS, WORD, answer_sentence, related_words
-from .vocabulary import Lexicon, Token, gold_words, is_content, same_word, spelt
+from ..language import FUNCTION_WORDS, WH_WORDS, answer_sentence, related_words
+from .fairness import LIGHT_WORDS, same_word
+from .vocabulary import Lexicon, Token, is_content, kind, spelt
 
-# Changing one of these leaves a question much as it was.
-LIGHT_WORDS = frozenset(
-    WORD.findall(
-        """name named names type types kind kinds sort term terms called known example examples use used uses
-        using also another other one some any there make made give given get considered according refer
-        referred describe described mean meaning means word happen happened occur take place become became
-        include included often usually year years time number part form way thing things say said
-        such most more main very only ever still then them"""
-    )
-)
 # The nearest neighbours of a word mean much the same, so this many are passed over.
 TOO_NEAR = {"number": 5, "name": 10, "word": 60}
 NEIGHBOURS = 300
@@ -35,10 +26,6 @@ class Draft:
     @property
     def text(self) -> str:
         return spelt(self.tokens)
-
-
-def kind(word: str) -> str:
-    return "number" if word[0].isdigit() else "word" if word.islower() else "name"
 
 
 def key_phrases(
@@ -80,18 +67,21 @@ def key_phrases(
 class Alteration:
     """A question with `withhold` of its key phrases replaced, and the words that would undo that."""
 
-    def __init__(self, lexicon: Lexicon, example: Example, withhold: int, rng: random.Random) -> None:
+    def __init__(
+        self, lexicon: Lexicon, example: Example, withhold: int, rng: random.Random, answer: str | None = None
+    ) -> None:
         self.lexicon, self.example, self.rng = lexicon, example, rng
+        self.chosen = lexicon.tokens(answer) if answer else []
         self.words = lexicon.words(example.question)[: lexicon.reader.max_question_tokens]
         written = list(map(spelt, self.words))
         self.asking = next((i for i, word in enumerate(written) if word.lower() in WH_WORDS), len(written))
         keys = key_phrases(written, example.context, self.asking, withhold, rng)
         self.withheld = [written[i] for phrase in keys for i in phrase if is_content(self.words[i])]
-        self.barred, self.written = [*gold_words(example), *self.withheld], written
+        self.is_not_gold, self.written = lexicon.gold_filter(example), {word.lower() for word in written}
 
-        answer = [word for word in lexicon.words(example.answers[0].text) if is_content(word)][:4]
+        gold = [word for word in lexicon.words(example.answers[0].text) if is_content(word)][:4]
         heads = [min((w for i in phrase if is_content(w := self.words[i])), key=len) for phrase in keys]
-        near = lexicon.neighbours([word[0] for word in heads + answer], NEIGHBOURS)
+        near = lexicon.neighbours([word[0] for word in heads + gold], NEIGHBOURS)
 
         self.too_near: set[str] = set()
         self.parts = {i: word for i, word in enumerate(self.words) if i != self.asking and self.allows(word)}
@@ -100,7 +90,7 @@ class Alteration:
             self.parts = {i: word for i, word in self.parts.items() if i not in phrase}
             if options := self._stand_ins(spelt(head), others):
                 self.stand_ins[phrase[0]] = options
-        like_answer = zip(answer, near[len(heads) :], strict=True)
+        like_answer = zip(gold, near[len(heads) :], strict=True)
         self.wrong_words = [  # for each word of the answer: tokens like its first, and its other pieces
             (found, word[1:3])
             for word, others in like_answer
@@ -109,7 +99,8 @@ class Alteration:
 
     def allows(self, word: Word) -> bool:
         text = spelt(word)
-        return text.lower() not in self.too_near and not any(same_word(text, other) for other in self.barred)
+        is_withheld = text.lower() in self.too_near or any(same_word(text, key) for key in self.withheld)
+        return not is_withheld and self.is_not_gold(word)
 
     def _like(self, word: str, tokens: list[Token]) -> list[Token]:
         """Those that are new to the question, and of the word's kind if the reader has such tokens."""
@@ -118,7 +109,7 @@ class Alteration:
             for token in tokens
             if (text := token.spelling.strip()).isascii()
             and (len(text) > 2 or text.isdigit())
-            and text not in self.written
+            and text.lower() not in self.written
             and is_content([token])
             and self.allows([token])
         ]
@@ -136,6 +127,11 @@ class Alteration:
         # "French" is far enough from "France" by its vector, and not by its meaning.
         others = [token for token in near[skipped:] if token.spelling[1:3].lower() != word[:2].lower()]
         others = self._like(word, others)
+        # "The Cape lighthouse" could be the one that was asked about, and "the Nantucket lighthouse" not.
+        names = [
+            t for t in others if self.lexicon.is_name(name := spelt([t])) and name not in self.example.context
+        ]
+        others = names or others
         return (
             self.rng.sample(others, min(CHOICES, len(others))) if kind(word) == "word" else others[:CHOICES]
         )
@@ -156,6 +152,8 @@ class Alteration:
 
     def wrong_answer(self) -> list[Token]:
         """Neighbours of up to two of the answer's words, at times with their endings: "Hindu" + "ism"."""
+        if self.chosen:
+            return self.chosen
         rng, tokens = self.rng, []
         for i in sorted(rng.sample(range(len(self.wrong_words)), min(2, len(self.wrong_words)))):
             options, ending = self.wrong_words[i]
@@ -174,4 +172,4 @@ class Alteration:
             if sum(map(len, parts.values())) + len(answer) > length:
                 del parts[i]
         tokens = [token for _, part in sorted((parts | {place: answer}).items()) for token in part]
-        return Draft(tokens[:length], list(stand_ins.values()))
+        return Draft(tokens[:length], [*stand_ins.values(), *self.chosen])

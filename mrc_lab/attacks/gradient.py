@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from ..examples import Example, labelled
-from ..metrics import is_fooled
+from ..metrics import f1, is_fooled
 from ..readers import Reader
 from .base import Attack, AttackResult, Edit, StepCallback
 from .batching import paper_steps, search_steps
+from .fairness import is_fair
 from .paper import PaperSettings
 from .steps import Step
 from .tuned import Search, TunedSettings
@@ -34,7 +36,7 @@ class GradientAttack(TunedSettings, Attack):
     The paper's settings: `length`, `position`, `vocabulary_size`, `answer_weight`, `lambda_c`, `lambda_q`,
     `lambda_a`, `learning_rate`, `beta1`, `beta2`, `max_steps`, `threshold`, `shift_loss` and `sampling`.
     Ours: `start`, `withhold`, `answer_starts`, `sentence`, `tries`, `target`, `optimizer`, `entropy_weight`,
-    `crop`, `check_every` and `restart_every`. docs/method.md explains them.
+    `crop`, `check_every`, `restart_every` and `answer`. docs/method.md explains them.
     """
 
     name: ClassVar[str] = "gradient"
@@ -63,19 +65,29 @@ class GradientAttack(TunedSettings, Attack):
 
     def steps(self, reader: Reader, examples: Sequence[Example], *, seed: int = 0) -> Iterator[Step]:
         """Every step of the attack on `reader`, for each of `examples`. `seed` fixes the draws."""
-        examples = labelled(examples, "an attack")
+        examples = list(filter(self.applies_to, labelled(examples, "an attack")))
         with reader.one_job():
             if self.is_the_papers:
                 yield from paper_steps(self, reader, examples, seed)
             else:
-                lexicon = Lexicon(reader)
-                yield from search_steps(
-                    self, reader, (self.search(self, lexicon, e, seed).run() for e in examples)
-                )
+                searches = (search.run() for search in self.searches(Lexicon(reader), examples, seed))
+                yield from search_steps(reader, searches, self, partial(self.surprise, reader))
+
+    def searches(self, lexicon: Lexicon, examples: Sequence[Example], seed: int) -> Iterator[Search]:
+        return (self.search(self, lexicon, example, seed) for example in examples)
+
+    def surprise(self, reader: Reader, texts: list[str]) -> list[float]:
+        raise NotImplementedError  # only a search for sentences asks
+
+    def applies_to(self, example: Example) -> bool:
+        """A chosen answer must be wholly wrong."""
+        answer = self.answer_for(example)
+        return not answer or (f1(answer, example) == 0 and is_fair(answer, example))
 
     def edits(
         self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: StepCallback | None = None
     ) -> Iterator[Edit]:
+        yield from (Edit(example, None) for example in examples if not self.applies_to(example))
         for step in self.steps(reader, examples, seed=seed):
             if on_step:
                 on_step(step)

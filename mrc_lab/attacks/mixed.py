@@ -8,9 +8,9 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from .._runtime.settings import Share
 from ..examples import Example, random_for
-from ..metrics import contains_answer
 from ..readers import Reader
 from .base import AttackResult, Edit, StepCallback
+from .fairness import is_fair
 from .gradient import GradientAttack
 from .rules import AddSentDiverse
 from .tuned import Search
@@ -41,7 +41,7 @@ class MixedAttack(GradientAttack):
         if self.start == "random" and not self.max_steps:
             raise ValueError("A random start needs steps: set max_steps above 0.")
 
-    def searches(self) -> tuple[GradientAttack, GradientAttack]:
+    def kinds(self) -> tuple[GradientAttack, GradientAttack]:
         """For sentences, and for loose words."""
         settings = {field.name: getattr(self, field.name) for field in fields(GradientAttack)}
         settings["max_steps"] = max(self.max_steps, 1)
@@ -56,7 +56,7 @@ class MixedAttack(GradientAttack):
         done = {example.id: Edit(example, edited) for example, edited in written if edited}
         yield from done.values()
         rest = [example for example in examples if example.id not in done]
-        for is_loose, search in enumerate(self.searches()):
+        for is_loose, search in enumerate(self.kinds()):
             own = [e for e in rest if (random_for(e, seed + 2).random() < self.loose) == is_loose]
             if self.max_steps:
                 yield from search.edits(reader, own, seed=seed, on_step=on_step)
@@ -71,8 +71,4 @@ class MixedAttack(GradientAttack):
 def unread_try(attack: GradientAttack, lexicon: Lexicon, example: Example, seed: int) -> Example | None:
     search = Search(attack, lexicon, example, seed)
     draft, position = search.rng.choice(search.restart())
-    return (
-        None
-        if contains_answer(draft.text, example)
-        else example.insert(draft.text, position, attack=attack.name)
-    )
+    return example.insert(draft.text, position, attack=attack.name) if is_fair(draft.text, example) else None

@@ -12,11 +12,12 @@ from pydantic import NonNegativeInt, PositiveInt
 from .._runtime.settings import Settings
 from ..examples import Example, Prediction, random_for
 from ..language import WORD, choose_position, common_words, content_words
-from ..metrics import contains_answer, credit, is_fooled, merit, without_answer_words
+from ..metrics import credit, is_fooled, merit, without_answer_words
 from ..readers import Reader
 from ..readers.batch import Encoded, StartEnd
 from ..readers.spans import span_log_prob, token_mask
 from .base import Attack, Cost, Edit, StepCallback
+from .fairness import is_fair
 
 TOP_SPANS = 10
 
@@ -108,14 +109,12 @@ class AddAny(Settings, Attack):
 
     def _search(self, reader: Reader, example: Example, rng: random.Random) -> Edit:
         position, cost = choose_position(example, self.position, rng), Cost()
-        starters = without_answer_words(common_words(), example)
+        starters = [word for word in without_answer_words(common_words(), example) if is_fair(word, example)]
         seen: dict[tuple[str, ...], Verdict] = {}
 
         def best_of(texts: list[tuple[str, ...]]) -> tuple[str, ...]:
             """Ask about the new ones in one batch, as far as the budget goes."""
-            new = [
-                t for t in dict.fromkeys(texts) if t not in seen and not contains_answer(" ".join(t), example)
-            ]
+            new = [t for t in dict.fromkeys(texts) if t not in seen and is_fair(" ".join(t), example)]
             new = new[: self.queries - cost.forward]
             edited = [example.insert(" ".join(words), position, attack=self.name) for words in new]
             seen.update(zip(new, self._ask(reader, edited, cost), strict=True))

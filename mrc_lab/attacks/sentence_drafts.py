@@ -33,4 +33,4 @@ def answer_sentence_drafts(alteration: Alteration, length: int) -> Iterator[Draf
         room = max(length - len(middle), 0)
         lead = min(len(before), max(room // 2, room - len(after)))
         tokens = before[len(before) - lead :] + middle + after[: room - lead]
-        yield Draft(tokens[:length], before + denial + after)
+        yield Draft(tokens[:length], before + denial + after + alteration.chosen)

@@ -30,6 +30,7 @@ class Target(NamedTuple):
     e_a: Tensor  # the answer sentence's
     lambda_q: float
     lambda_a: float
+    answer: str | None = None  # the only wrong answer that wins, if one was chosen
 
     @classmethod
     def drawn(
@@ -55,6 +56,7 @@ class SoftText:
     slots: int
     width: int | None  # of the distractor span in the middle; None rewards any span of the slots
     cropped: bool = False  # whether the reader sees the answer sentence alone, which is cheap
+    aim: range | None = None  # the slots of a chosen answer, which is then the distractor span
 
     @cached_property
     def encoded(self) -> Encoded:
@@ -75,8 +77,9 @@ class SoftText:
 
     def distractor(self) -> tuple[Sequence[int], Sequence[int]]:
         """The passage's tokens at which eq. 6 wants the answer to start, and to end."""
-        span = self.encoded.slots[self.middle.start : self.middle.stop]
-        return (span, span) if self.width is None else (span[:1], span[-1:])
+        slots = self.aim or self.middle
+        span = self.encoded.slots[slots.start : slots.stop]
+        return (span, span) if self.width is None and not self.aim else (span[:1], span[-1:])
 
 
 def with_slots(reader: Reader, example: Example, vocabulary: LocalVocabulary) -> Encoded:

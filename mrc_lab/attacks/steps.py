@@ -9,10 +9,11 @@ from torch import Tensor
 from ..examples import Example, Prediction
 from ..metrics import is_fooled
 from ..readers.batch import StartEnd
-from .base import Cost, Edit
+from .base import Cost, Edit, is_win
+from .fairness import is_fair
 from .paper import PaperSettings, greedy_sample
 from .soft_text import Reading, SoftText
-from .vocabulary import LocalVocabulary, gives_away
+from .vocabulary import LocalVocabulary
 
 
 @dataclass(eq=False)
@@ -25,6 +26,8 @@ class Step:
     row: int = field(repr=False)  # of the reading's batch
     prediction: Prediction | None = None  # the reader's answer to `example`, at the steps that ask for it
     edit: Edit | None = None  # set at the example's last step
+    stage: str = "descent"  # or "try"; in the default attack also "sentence" or "swap"
+    surprise: float | None = None  # a language model's, at a winning sentence
 
     @property
     def soft_text(self) -> SoftText:
@@ -80,19 +83,25 @@ class Step:
 
     @cached_property
     def is_fair(self) -> bool:
-        """No candidate is a word of the answer, but word pieces can spell one."""
-        return not gives_away(self.text, self.original)
+        """Every candidate is, but word pieces can spell anything."""
+        return is_fair(self.text, self.original)
 
     @property
     def soft_fooled(self) -> bool:
-        return is_fooled(self.soft_prediction)
+        soft, aim = self.soft_prediction, self.soft_text.aim
+        if aim:  # the placeholders do not spell the chosen answer, so its place must do
+            slots = self.soft_text.encoded.slots[aim.start : aim.stop]
+            chosen = self.soft_text.encoded.passage.covering(soft.start, soft.end)
+            return chosen.stop == slots.stop and abs(chosen.start - slots.start) <= 1  # "the" may be left out
+        return is_fooled(soft)
 
     @property
     def fooled(self) -> bool:
-        return self.prediction is not None and is_fooled(self.prediction)
+        return self.prediction is not None and is_win(self.prediction, self.soft_text.target.answer)
 
     def end_with(self, chosen: "Step", answer: Prediction, cost: Cost) -> None:
         """Make this the example's last step. The attack's text is that of `chosen`, if it is fair."""
         example, prediction = (chosen.example, answer) if chosen.is_fair else (None, None)
         soft_fooled = None if self.cropped else self.soft_fooled
-        self.edit = Edit(self.original, example, cost, prediction, self.losses["total"], soft_fooled)
+        found = self.losses["total"], soft_fooled, example and chosen.stage, self.soft_text.target.answer
+        self.edit = Edit(self.original, example, cost, prediction, *found)

@@ -19,9 +19,10 @@ from torch.nn.functional import one_hot, pad
 from .._runtime.settings import Share
 from ..examples import Example, random_for
 from ..language import choose_position, focus
-from ..metrics import is_fooled, merit
+from ..metrics import answer_words, is_fooled, merit
 from .base import Cost
 from .drafts import Alteration, Draft
+from .fairness import is_obscene
 from .paper import LONGEST_DISTRACTOR, Lambda, PaperSettings, similarity, standard_normal
 from .sentence_drafts import answer_sentence_drafts, as_sentence
 from .soft_text import SoftText, Target
@@ -54,15 +55,23 @@ class TunedSettings(PaperSettings):
     crop: bool = True  # optimise against the answer sentence alone; a win is checked in the whole passage
     check_every: NonNegativeInt = 1  # read the sampled text this often, and stop once it fools; 0 for never
     restart_every: PositiveInt | None = 8  # descents
+    answer: str | dict[str, str] | None = None  # the wrong answer to steer to, or one for each example's id
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.start == "random" and (self.sentence or self.answer_starts):
+        if self.start == "random" and (self.sentence or self.answer_starts or self.answer):
             raise ValueError(
-                'sentence and answer_starts shape the first texts, so they need start="question".'
+                'sentence, answer_starts and answer shape the first texts, so they need start="question".'
             )
+        for answer in self.answer.values() if isinstance(self.answer, dict) else [self.answer]:
+            if answer is not None and (is_obscene(answer) or not answer_words(answer)):
+                raise ValueError(f"A chosen answer needs a word, and no obscenity or slur: {answer!r}.")
         if self.crop and not self.check_every:
             raise ValueError("A text made on the crop needs checks: set crop=False, or check_every above 0.")
+
+    def answer_for(self, example: Example) -> str | None:
+        answer = self.answer.get(example.id) if isinstance(self.answer, dict) else self.answer
+        return answer and " ".join(answer.split())
 
 
 class Measure(NamedTuple):
@@ -80,42 +89,46 @@ class Try(NamedTuple):
     position: int
 
 
-# A search yields a `Measure`, an `Example` to be read as text, or a finished `Step`.
-Story = Generator[Measure | Example | Step, Any, Any]
+# A search yields a `Measure`, an `Example` to be read, a text for the language model, or a finished `Step`.
+Story = Generator[Measure | Example | str | Step, Any, Any]
 
 
 class Search:
     def __init__(self, settings: TunedSettings, lexicon: Lexicon, example: Example, seed: int) -> None:
         self.settings, self.lexicon, self.rng = settings, lexicon, random_for(example, seed)
         self.position = choose_position(example, settings.position, self.rng)
-        self.target = Target.drawn(lexicon, example, settings.lambda_q, settings.lambda_a, self.rng)
+        target = Target.drawn(lexicon, example, settings.lambda_q, settings.lambda_a, self.rng)
+        self.target = target._replace(answer=settings.answer_for(example))
+        self.chosen = lexicon.tokens(self.target.answer) if self.target.answer else []
+        self.length = max(settings.length, len(self.chosen))
         share = settings.answer_starts
         self.from_answer_sentence = share > 0 and self.rng.random() < share
         self.cost, self.numbers = Cost(), count()
         self.checked: set[str] = set()
         self.best: Step | None = None
+        self.descents, self.check_below, self.stage = 0, math.inf, "try"
+        self.width: int | None = None
 
     def run(self) -> Story:
         """It has no end of its own: whoever runs it stops at the step that has an `edit`."""
         while True:
             tries = self.restart()
             start = yield from self.best_of(tries)
+            self.stage = "descent"
             yield from self.descend(*self.soften(start))
 
     def restart(self) -> list[Try]:
         """Alter the question anew, and draft the texts to try. A random start has none."""
         settings, rng, example = self.settings, self.rng, self.target.example
-        self.descents, self.check_below = 0, math.inf
-        width = rng.randint(1, min(LONGEST_DISTRACTOR, settings.length))
+        self.descents, self.check_below, self.stage = 0, math.inf, "try"
+        width = rng.randint(1, min(LONGEST_DISTRACTOR, self.length))
         self.width = width if settings.target == "middle" else None
-        is_altered = settings.start == "question" or settings.withhold
-        self.alteration = Alteration(self.lexicon, example, settings.withhold, rng) if is_altered else None
+        self.alteration = Alteration(self.lexicon, example, settings.withhold, rng, self.target.answer)
         drafts = self.drafts(max(settings.tries, 1)) if settings.start == "question" else []
         return [Try(draft, choose_position(example, settings.position, rng)) for draft in drafts]
 
     def drafts(self, wanted: int) -> list[Draft]:
-        assert self.alteration is not None
-        length, target = self.settings.length, self.target
+        length, target = self.length, self.target
         write = answer_sentence_drafts if self.from_answer_sentence else Alteration.drafts
         drafts = write(self.alteration, length)
         if self.settings.sentence:
@@ -136,21 +149,28 @@ class Search:
             return tries[0] if tries else None
         losses = []
         for draft, position in tries:
-            vocabulary = self.lexicon.vocabulary_of(dict.fromkeys(draft.tokens, "start"))
-            text = self.soft_text(vocabulary, position, len(draft.tokens))
-            step, _ = yield from self.step(text, FIXED_LOGIT * rows_for(draft.tokens, vocabulary))
+            step, _ = yield from self.read_tokens(draft.tokens, position)
             losses.append(step.losses["total"])
         return tries[losses.index(min(losses))]
+
+    def read_tokens(self, tokens: list[Token], position: int, others: Sequence[Token] = ()) -> Story:
+        """A step on real tokens. Its gradient, if there are `others`, says what each of those would do."""
+        vocabulary = self.lexicon.vocabulary_of(dict.fromkeys([*tokens, *others], "start"))
+        text = self.soft_text(vocabulary, position, len(tokens), tokens)
+        return (
+            yield from self.step(
+                text, FIXED_LOGIT * rows_for(tokens, vocabulary), wants_gradient=bool(others)
+            )
+        )
 
     def soften(self, start: Try | None) -> tuple[SoftText, Tensor, Tensor]:
         """The slots; a first α that leans towards `start`, or else is random; and which slots may change."""
         settings, tokens = self.settings, start.draft.tokens if start else []
-        allows = self.alteration.allows if self.alteration else None
         vocabulary = self.lexicon.local_vocabulary(
-            self.target.example, size=settings.vocabulary_size, first=tokens, allows=allows
+            self.target.example, size=settings.vocabulary_size, first=tokens, allows=self.alteration.allows
         )
         # Spare slots would let the answer sentence offer an answer, and put words after a sentence's end.
-        slots = len(tokens) if start and (settings.sentence or self.from_answer_sentence) else settings.length
+        slots = len(tokens) if start and (settings.sentence or self.from_answer_sentence) else self.length
         alpha = standard_normal(slots, len(vocabulary), self.rng).to(vocabulary.vectors)
         is_free = torch.ones(slots, 1, dtype=torch.bool)
         if start:
@@ -158,10 +178,14 @@ class Search:
             is_free[: len(tokens), 0] = torch.tensor([token not in start.draft.fixed for token in tokens])
             lead = torch.where(is_free, START_LOGIT, FIXED_LOGIT)
             alpha = 0.1 * alpha + lead * pad(rows_for(tokens, vocabulary), (0, 0, 0, slots - len(tokens)))
-        return self.soft_text(vocabulary, self.position, slots), alpha, is_free
+        return self.soft_text(vocabulary, self.position, slots, tokens), alpha, is_free
 
-    def soft_text(self, vocabulary: LocalVocabulary, position: int, slots: int) -> SoftText:
-        return SoftText(self.target, vocabulary, position, slots, self.width, self.settings.crop)
+    def soft_text(
+        self, vocabulary: LocalVocabulary, position: int, slots: int, start: list[Token]
+    ) -> SoftText:
+        spans = (range(i, i + len(self.chosen)) for i in range(len(start)))
+        aim = next((span for span in spans if start[span.start : span.stop] == self.chosen), None)
+        return SoftText(self.target, vocabulary, position, slots, self.width, self.settings.crop, aim or None)
 
     def descend(self, text: SoftText, alpha: Tensor, is_free: Tensor) -> Story:
         settings, betas = self.settings, (self.settings.beta1, self.settings.beta2)
@@ -180,6 +204,7 @@ class Search:
         settings, weights = self.settings, alpha.detach().softmax(-1)
         pressure = settings.entropy_weight * self.descents
         step, gradient = yield Measure(next(self.numbers), text, weights, wants_gradient, pressure)
+        step.stage = self.stage
         self.cost.add(len(text.encoded), backward=wants_gradient)
         if is_last := self.is_last(step):
             step.prediction = yield from self.read(step.example)
@@ -187,11 +212,14 @@ class Search:
             yield from self.check(step)
         # An attack that never checks its texts keeps the last, as the paper's does.
         best = self.best = min(self.best, step, key=rank) if self.best and settings.check_every else step
-        if is_last or (step.fooled and step.is_fair):
+        if is_last or self.has_won(step, best):
             step.end_with(best, best.prediction or (yield from self.read(best.example)), self.cost)
         yield step
         self.descents += wants_gradient
         return step, gradient
+
+    def has_won(self, step: Step, best: Step) -> bool:
+        return best.fooled and best.is_fair
 
     def is_last(self, step: Step) -> bool:
         settings = self.settings
@@ -205,7 +233,7 @@ class Search:
         every = self.settings.check_every
         is_due = every > 0 and (step.is_text or self.descents % every == 0)
         is_promising = is_due and step.soft_fooled and step.losses["total"] < self.check_below
-        return is_promising and step.example.id not in self.checked
+        return is_promising and step.is_fair and step.example.id not in self.checked
 
     def check(self, step: Step) -> Story:
         """Have the sampled text read: first beside the answer sentence alone, then in the whole passage."""
@@ -223,10 +251,10 @@ class Search:
         return (yield example)
 
 
-def rank(step: Step) -> tuple[bool, bool, float, float]:
-    """Lower is better for the attacker: a fair text, then the answer that it got, then its loss."""
+def rank(step: Step) -> tuple[bool, bool, float, float, float]:
+    """Lower is better for the attacker: a fair win that reads well, then the answer's F1, then the loss."""
     answered = merit(step.prediction) if step.prediction else 1.0
-    return not step.is_fair, not step.fooled, answered, step.losses["total"]
+    return not step.is_fair, not step.fooled, step.surprise or math.inf, answered, step.losses["total"]
 
 
 def mirror_step(gradient: Tensor) -> Tensor:

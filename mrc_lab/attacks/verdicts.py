@@ -8,18 +8,23 @@ from typing import Any
 
 from tqdm import tqdm
 
+from .._runtime.hardware import frozen_weights
+from .._runtime.settings import changed
 from ..examples import Example, Prediction, labelled
 from ..metrics import merit
 from ..readers import Reader
-from .base import AttackResult, Edit, StepCallback
+from .base import Attack, AttackResult, Edit, StepCallback
 from .catalogue import Method, resolve
+
+SEARCHED = ("loss", "soft_fooled", "stage", "answer")  # what a result takes over from its edit
 
 
 def attack(
     reader: Reader,
     examples: Sequence[Example],
-    method: Method = "gradient",
+    method: Method = "sentence",
     *,
+    answer: str | Sequence[str] | None = None,
     seed: int = 0,
     trace: bool = False,
     callback: StepCallback | None = None,
@@ -29,9 +34,10 @@ def attack(
 
     `method` is an attack, its name or its recorded settings, and `seed` fixes its draws. A gradient attack
     passes each of its steps to `callback`, and keeps them if `trace` is set. `progress` shows a bar.
+    `answer` is the wrong answer to steer the reader to, or one for each example.
     """
-    method = resolve(method)
     examples = labelled(examples, "an attack", unanswerable=True)
+    method = resolve(method) if answer is None else steered(resolve(method), answer, examples)
     answerable = [example for example in examples if example.answers]  # the others are skipped
     traces = defaultdict(list)
 
@@ -43,10 +49,22 @@ def attack(
 
     made = method.edits(reader, answerable, seed=seed, on_step=on_step)
     bar = tqdm(made, method.name, len(answerable), unit="question", disable=not (progress and answerable))
-    with reader.one_job():
+    with reader.one_job(), frozen_weights(reader.device):
         edits = {edit.original.id: edit for edit in bar}
     results = judged(reader, [edits.get(e.id) or Edit(e, None) for e in examples], progress=progress)
     return [replace(result, trace=traces[result.original.id]) for result in results] if trace else results
+
+
+def steered(method: Attack, answer: str | Sequence[str], examples: Sequence[Example]) -> Attack:
+    if not hasattr(method, "answer"):
+        raise ValueError(
+            f"{method.name} cannot aim at a chosen answer. The default attack and `gradient` can."
+        )
+    if isinstance(answer, Sequence) and not isinstance(answer, str):
+        if len(answer) != len(examples):
+            raise ValueError(f"There are {len(answer)} chosen answers for {len(examples)} examples.")
+        return changed(method, {"answer": {e.id: own for e, own in zip(examples, answer, strict=True)}})
+    return changed(method, {"answer": answer})
 
 
 def judged(reader: Reader, edits: Sequence[Edit], *, progress: bool = False) -> list[AttackResult]:
@@ -59,9 +77,8 @@ def judged(reader: Reader, edits: Sequence[Edit], *, progress: bool = False) -> 
         if edit.example:
             example, position = edit.example, insertion_point(edit.original, edit.example)
             after = edit.prediction or read[example.id]
-        return AttackResult(
-            edit.original, example, position, before, after, edit.cost, edit.loss, edit.soft_fooled
-        )
+        found = {name: getattr(edit, name) for name in SEARCHED}
+        return AttackResult(edit.original, example, position, before, after, edit.cost, **found)
 
     return list(map(result, edits, clean))
 

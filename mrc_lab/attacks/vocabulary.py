@@ -3,9 +3,8 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, zip_longest
-from os.path import commonprefix
 from typing import NamedTuple
 
 import torch
@@ -13,10 +12,11 @@ from torch import Tensor
 
 from ..examples import Example
 from ..language import FUNCTION_WORDS, WORD, answer_sentence, cached_relations, common_words, content_words
-from ..metrics import SHORTEST_IN_A_WORD, answer_words, contains_answer
 from ..readers import Reader
+from .fairness import answer_synonyms, bare, gold_words, is_obscene, same_word, singular
 
 NEIGHBOURS = 10
+SYNONYMS = 20  # an ordinary word's nearest neighbours mean much the same: "ordinance" for "laws"
 RELATIONS = ("synonym", "antonym", "hypernym", "hyponym")
 PASSAGE_WORDS = 60  # looked up in WordNet; more could not fit into the vocabulary anyway
 
@@ -45,21 +45,6 @@ class LocalVocabulary:
     def text(self, choices: Iterable[int]) -> str:
         """The candidates at these indices, written out. A word piece joins the token before it."""
         return "".join(self.spellings[int(choice)] for choice in choices).strip()
-
-
-@lru_cache(maxsize=100_000)
-def bare(word: str) -> str:
-    return "".join(answer_words(word))
-
-
-def same_word(one: str, other: str) -> bool:
-    """Whether two words are equal, or forms of one word, such as "Bridge" and "bridges"."""
-    one, other = bare(one), bare(other)
-    if one[:4] != other[:4]:
-        return False
-    shared = len(commonprefix([one, other]))
-    inflected = one.isalpha() and other.isalpha() and shared >= max(4, min(len(one), len(other)) - 2)
-    return bool(one) and (one == other or inflected)
 
 
 class Lexicon:
@@ -115,11 +100,30 @@ class Lexicon:
         """Those of `words` that are a single token."""
         return (Token(self.id_of[f" {word}"], f" {word}") for word in words if f" {word}" in self.id_of)
 
+    def is_name(self, word: str) -> bool:
+        """Whether the reader knows `word` with a capital alone: "Nantucket", and not "Lighthouse"."""
+        return kind(word) == "name" and f" {word.lower()}" not in self.id_of
+
     def any_word(self, allows: Callable[[list[Token]], bool], rng: random.Random) -> Token:
         words = [token for token in self.known(common_words()) if allows([token])]
         if not words:
             raise ValueError("The reader knows none of the commonest English words, which this attack needs.")
         return rng.choice(words)
+
+    def gold_filter(self, example: Example) -> Callable[[list[Token]], bool]:
+        """Refuses every form and synonym of a word of the answer to `example`, and obscenities."""
+        gold = gold_words(example)
+        openings = {bare(word)[:4] for word in gold}  # to pass most words quickly
+        ordinary = [w[0] for w in self.words(example.answers[0].text) if is_content(w) and spelt(w).islower()]
+        near = {singular(spelt([token])) for token in chain(*self.neighbours(ordinary[:4], SYNONYMS))}
+        synonyms = answer_synonyms(example) | near - set(map(singular, WORD.findall(example.question)))
+
+        def allows(word: list[Token]) -> bool:
+            text = spelt(word)
+            is_gold = bare(text)[:4] in openings and any(same_word(text, other) for other in gold)
+            return not (is_gold or (singular(text) in synonyms and is_content(word)) or is_obscene(text))
+
+        return allows
 
     def bag(self, text: str) -> Tensor:
         """The sum of a text's token embeddings, as in eq. 10."""
@@ -135,27 +139,23 @@ class Lexicon:
     ) -> LocalVocabulary:
         """`size` candidates for `example`: `first`, the question's tokens, then the other sources in turn.
 
-        None is a form of a gold word, or a word that `allows` refuses.
+        None is a word that `allows` refuses; by default that is `gold_filter`.
         """
-        gold = gold_words(example)
-        openings = {bare(word)[:4] for word in gold}  # to pass most words quickly
-
-        def allowed(word: list[Token]) -> bool:
-            text = spelt(word)
-            is_gold = bare(text)[:4] in openings and any(same_word(text, other) for other in gold)
-            return not is_gold and (not allows or allows(word))
-
+        allowed = allows or self.gold_filter(example)
         question = self.words(example.question)[: self.reader.max_question_tokens]
         start, end = answer_sentence(example)
         text = f"{example.question} {example.context[start:end]} {example.context}"
         related = cached_relations([word.lower() for word in content_words(text)[:PASSAGE_WORDS]])
 
-        def near(words: list[list[Token]]) -> Iterator[Token]:
-            return interleave(self.neighbours([word[0] for word in words if is_content(word)]))
+        def near(words: list[list[Token]], spare: int = 0) -> Iterator[Token]:
+            found = self.neighbours([word[0] for word in words if is_content(word)], NEIGHBOURS + spare)
+            return interleave(
+                [token for token in tokens if allowed([token])][:NEIGHBOURS] for tokens in found
+            )
 
         sources = {
             "question neighbour": near(question),
-            "answer neighbour": near(self.words(example.answers[0].text)),
+            "answer neighbour": near(self.words(example.answers[0].text), SYNONYMS),
             **{name: interleave([self.known(entry[name]) for entry in related]) for name in RELATIONS},
             "frequent": self.known(common_words()),
         }
@@ -175,21 +175,12 @@ class Lexicon:
         return LocalVocabulary(ids, [t.spelling for t in sources], list(sources.values()), self.vectors[ids])
 
 
-def gold_words(example: Example) -> set[str]:
-    return {word for gold in example.answers for word in gold.text.split() + WORD.findall(gold.text)}
-
-
-def gives_away(text: str, example: Example) -> bool:
-    """Whether `text` holds an answer, or has made up a word around one of its words: "wa" + "sporadic"."""
-    gold = {word.lower() for word in gold_words(example) if len(word) >= SHORTEST_IN_A_WORD} - FUNCTION_WORDS
-    suspects = [word for word in WORD.findall(text.lower()) if any(part in word for part in gold)]
-    around = [example.context[: example.answers[0].start], example.context[example.answers[0].end :]]
-    honest = set(WORD.findall(" ".join([example.question, *around]).lower())) if suspects else set()
-    return contains_answer(text, example) or not honest.issuperset(suspects)
-
-
 def spelt(word: list[Token]) -> str:
     return "".join(token.spelling for token in word).strip()
+
+
+def kind(word: str) -> str:
+    return "number" if word[0].isdigit() else "word" if word.islower() else "name"
 
 
 def is_content(word: list[Token]) -> bool:

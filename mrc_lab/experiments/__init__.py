@@ -17,6 +17,7 @@ from .kinds import KINDS, compare_kind, kept_abstention, tuned_texts
 from .retraining import TABLE_2, figure_3, table_2, table_4
 from .sets import SEARCHES, search_texts
 from .setup import Setup
+from .stopping import stopping_rules
 from .training_texts import TERMS
 from .veto import FRESH, SETS, TEXTS, compare_texts, fixed_sets, fresh_attack
 
@@ -25,6 +26,7 @@ __all__ = ["EXPERIMENTS", "Setup", "run_experiment", "trained_reader"]
 EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "benchmark": {name: partial(run_entry, entry, name) for name, entry in BENCHMARK.items()},
     "tuning": {name: partial(run_entry, entry, name) for name, entry in TUNING.items()},
+    "stopping": {"paper": stopping_rules},
     "texts": {name: partial(compare_texts, name) for name in TEXTS},
     "veto": {name: partial(fixed_sets, name) for name in SETS},
     "fresh": {name: partial(fresh_attack, name) for name in FRESH}

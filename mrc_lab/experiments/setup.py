@@ -11,7 +11,7 @@ from .._runtime import storage
 from .._runtime.checkpoint import NO_CHECKPOINT, Checkpoint
 from ..data import load_examples, sample_split
 from ..examples import Example
-from ..readers import Reader
+from ..readers import Reader, load_reader
 from ..training.fit import Row, Schedule, fit
 
 READ_AT_ONCE = 500
@@ -43,6 +43,13 @@ class Setup:
         examples = sample_split()[name != "squad-train"] if self.scale == "sample" else load_examples(name)
         self.sources[name] = storage.fingerprint(examples)
         return examples
+
+    def reader(self, model: storage.PathLike, *, abstains: bool | None = False) -> Reader:
+        """By default it must answer, as the papers' readers do."""
+        return load_reader(model, device=self.device, precision=self.precision, abstains=abstains)
+
+    def few(self, count: int) -> int:
+        return 4 if self.scale == "sample" else count
 
     def save(self, reader: Reader, name: str) -> None:
         if self.keep:

@@ -139,8 +139,7 @@ def stored_reader(source: storage.PathLike) -> Reader:
         )
     if source == HARDENED and not folder.exists():
         return VetoedReader.from_adapter(stored_reader(DEFAULT_READER), storage.packaged(HARDENED))
-    if not folder.exists() and (prepared := storage.data_folder() / "models" / source).exists():
-        folder = prepared
+    folder = Path(storage.prepared(str(source)))
     if (folder / "reader" / CONFIG_FILE).exists():  # a run's folder
         folder /= "reader"
     if (folder / CONFIG_FILE).exists():

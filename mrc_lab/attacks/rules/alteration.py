@@ -8,6 +8,7 @@ from functools import cache
 from ...language import spacy_model, wordnet
 from .grammar import with_ending
 from .parsing import Token, Tokens, sense_of
+from .statement import SHARES
 from .words import FRAMING_NOUNS, NOUNS, SERIES, STAND_INS, VAGUE
 
 Change = dict[int, str]  # token number -> new text; "" drops the token
@@ -108,6 +109,10 @@ def antonym(token: Token, rng: random.Random) -> str | None:
         return {"most": "least", "least": "most"}[token.text] if token.tag_ == "RBS" else None
     part = {"ADJ": "a", "NOUN": "n"}.get(token.pos_)
     if not part or not token.is_lower or token.lower_ in VAGUE or token.lemma_ in FRAMING_NOUNS:
+        return None
+    # "43% were inactive" denies that 31% were active, and "insufficiently inactive" says nothing clear.
+    is_hedged = any(t.dep_ == "neg" or t.lower_.startswith(("insuff", "un")) for t in token.lefts)
+    if is_hedged or any(t.lower_ in SHARES for t in token.doc):
         return None
     if token.text in ("best", "worst", "better", "worse"):
         return opposite(token.text, "a")

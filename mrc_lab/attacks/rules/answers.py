@@ -1,4 +1,4 @@
-"""The type of answer that a question asks for, and which fake answers and texts are allowed."""
+"""The type of answer that a question asks for, and which fake answers are allowed."""
 
 import re
 
@@ -96,7 +96,7 @@ def type_of_gold(answer: Tokens) -> str:
     return "activity" if head.pos_ == "VERB" else TYPE_OF_SENSE.get(sense_of(head) or "", "thing")
 
 
-def is_fair(fake: str, example: Example) -> bool:
+def is_wrong(fake: str, example: Example) -> bool:
     """Whether `fake` would score 0, and is not something that the question speaks of."""
     gold_words = {word for gold in example.answers for word in answer_words(gold.text)}
     return gold_words.isdisjoint(answer_words(fake)) and fake.lower() not in example.question.lower()

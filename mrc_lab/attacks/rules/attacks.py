@@ -1,21 +1,24 @@
 """The five rule-made sets."""
 
+import random
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
+from ..._runtime.settings import Settings
 from ...examples import Example, random_for
 from ...language import FUNCTION_WORDS, WORD, answer_sentence, boundaries
 from ...metrics import contains_answer
 from ..base import TextAttack
+from ..fairness import gives_away, is_fair, is_obscene
 from .alteration import Change, changes
-from .answers import answer_type, is_fair
+from .answers import answer_type, is_wrong
 from .grammar import article_for, tidy
 from .negation import negated
 from .parsing import Parsed, parse, usable
-from .statement import SLOT, Frame, statement, wh_phrase
+from .statement import SLOT, Frame, WhPhrase, statement, wh_phrase
 from .words import FAKE_ANSWERS, SERIES
 
 TIME_PREPOSITIONS = {"date": "on", "weekday": "on", "month": "in", "year": "in", "period": "in"}
@@ -31,20 +34,23 @@ class Draft:
     text: str
     kind: str
 
-    def filled(self, fakes: Iterable[str], example: Example) -> str | None:
-        """The sentence with the first of `fakes` that gives no gold answer away."""
+    def saying(self, fake: str) -> str:
         frame = self.text
-        if frame.count("(") != frame.count(")"):
-            return None
         if preposition := TIME_PREPOSITIONS.get(self.kind):
             frame = re.sub(
                 rf"\b([io]n|at|between) {SLOT}(?! and)", f"{preposition} {SLOT}", frame, flags=re.IGNORECASE
             )
-        for fake in fakes:
-            text = tidy(frame.replace(SLOT, fake))
-            if is_fair(fake, example) and not contains_answer(text, example):
-                return text
-        return None
+        return tidy(frame.replace(SLOT, fake))
+
+    def filled(self, fakes: Iterable[str], example: Example) -> str | None:
+        """The sentence with the first of `fakes` that makes it a fair one."""
+        texts = (self.saying(fake) for fake in fakes if is_wrong(fake, example))
+        is_whole = self.text.count("(") == self.text.count(")")
+        return next((text for text in texts if is_fair(text, example)), None) if is_whole else None
+
+    def from_pool(self, pools: Mapping[str, list[str]], example: Example, rng: random.Random) -> str | None:
+        pool = pools.get(self.kind, [])
+        return self.filled(rng.sample(pool, min(len(pool), POOL_DRAWS)), example)
 
 
 def distractor(parsed: Parsed | None, seed: int) -> Draft | None:
@@ -54,13 +60,17 @@ def distractor(parsed: Parsed | None, seed: int) -> Draft | None:
     is_misspelt = any(t.is_oov and t.is_alpha and t.is_lower for t in parsed.question)
     if is_misspelt or not (frame := statement(parsed.question, wh)):
         return None
-    kept = {piece.i for piece in frame if not isinstance(piece, str)}
-    # "Which three rivers" and "which two streams" have much the same answer.
-    kept -= {t.i for t in wh.rest if t == wh.noun or t.text in SERIES[0] or t.shape_ == "d"}
-    for change in changes(parsed.question, kept, parsed.example.context, random_for(parsed.example, seed)):
+    kept, rng = alterable(frame, wh), random_for(parsed.example, seed)
+    for change in changes(parsed.question, kept, parsed.example.context, rng):
         if not contains_answer(text := spelled(frame, change), parsed.example):
             return Draft(text, answer_type(parsed, wh))
     return None
+
+
+def alterable(frame: Frame, wh: WhPhrase) -> set[int]:
+    kept = {piece.i for piece in frame if not isinstance(piece, str)}
+    # "Which three rivers" and "which two streams" have much the same answer.
+    return kept - {t.i for t in wh.rest if t == wh.noun or t.text in SERIES[0] or t.shape_ == "d"}
 
 
 def spelled(frame: Frame, change: Change) -> str:
@@ -84,7 +94,11 @@ def listed_fakes(kind: str, half: int, example: Example, seed: int) -> list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class AddSentGenerated(TextAttack):
+class RuleAttack(Settings, TextAttack):
+    version: Literal[2] = 2  # of the rules, for the records. Results that name none have version 1.
+
+
+class AddSentGenerated(RuleAttack):
     """Jia and Liang's AddSent without the crowd: the altered question with a fake answer, appended."""
 
     name: ClassVar[str] = "addsent-generated"
@@ -94,8 +108,7 @@ class AddSentGenerated(TextAttack):
             yield example.insert(text, attack=self.name) if text else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class AddSentMod(TextAttack):
+class AddSentMod(RuleAttack):
     """The same sentence with other fake answers, put in front of the passage."""
 
     name: ClassVar[str] = "addsentmod"
@@ -121,33 +134,35 @@ def falsehoods(examples: Sequence[Example], seed: int) -> Iterator[tuple[str, st
         frame, kind = wh and statement(parsed.question, wh), answer_type(parsed, wh)
         frames = [spelled(frame, {})] if frame else []
         drafts = [Draft(text, kind) for text in (*frames, f"{example.question.strip()} {PLAIN_ANSWER}")]
-        fakes = listed_fakes(kind, 0, example, seed)
-        yield next(
-            ((text, fake) for d in drafts for fake in fakes if (text := d.filled([fake], example))), None
-        )
+        fakes = [fake for fake in listed_fakes(kind, 0, example, seed) if is_wrong(fake, example)]
+        made = ((draft.saying(fake), fake) for draft in drafts for fake in fakes)
+        yield next((m for m in made if not (gives_away(m[0], example) or is_obscene(m[0]))), None)
 
 
-@dataclass(frozen=True, kw_only=True)
-class AddSentDiverse(TextAttack):
+def answer_pools(parsed: Iterable[Parsed | None]) -> dict[str, list[str]]:
+    """The gold answers, by type."""
+    answers = defaultdict(set)
+    for own in parsed:
+        if own and len(own.answer) <= POOL_WORDS and own.answer.root.pos_ not in ("VERB", "ADP"):
+            answers[answer_type(own, wh_phrase(own.question))].add(own.answer.text)
+    return {kind: sorted(texts) for kind, texts in answers.items()}
+
+
+class AddSentDiverse(RuleAttack):
     """Wang and Bansal's training set: any sentence boundary, and other questions' answers as the fakes."""
 
     name: ClassVar[str] = "addsentdiverse"
 
     def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
-        drafts, answers = [], defaultdict(set)
-        for parsed in parse(examples):
-            drafts.append(distractor(parsed, seed))
-            if parsed and len(parsed.answer) <= POOL_WORDS and parsed.answer.root.pos_ not in ("VERB", "ADP"):
-                answers[answer_type(parsed, wh_phrase(parsed.question))].add(parsed.answer.text)
-        pools = {kind: sorted(texts) for kind, texts in answers.items()}
-        for example, draft in zip(examples, drafts, strict=True):
-            rng, pool = random_for(example, seed), pools.get(draft.kind, []) if draft else []
-            text = draft.filled(rng.sample(pool, min(len(pool), POOL_DRAWS)), example) if draft else None
+        parsed = list(parse(examples))
+        pools = answer_pools(parsed)
+        for example, own in zip(examples, parsed, strict=True):
+            rng, draft = random_for(example, seed), distractor(own, seed)
+            text = draft and draft.from_pool(pools, example, rng)
             yield example.insert(text, rng.choice(boundaries(example)), attack=self.name) if text else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class AddAnsCtx(TextAttack):
+class AddAnsCtx(RuleAttack):
     """The answer sentence without the answer, appended."""
 
     name: ClassVar[str] = "addansctx"
@@ -166,11 +181,10 @@ def without_answer(example: Example) -> str | None:
         text = re.sub(rf"(?<!\w){re.escape(gold.text)}(?!\w)", " ", text, flags=re.IGNORECASE)
     text = tidy(" ".join(word for word in text.split() if not contains_answer(word, example)))
     says_something = not FUNCTION_WORDS.issuperset(WORD.findall(text.lower()))
-    return text if says_something and not contains_answer(text, example) else None
+    return text if says_something and is_fair(text, example) else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class AddNegAns(TextAttack):
+class AddNegAns(RuleAttack):
     """The answer sentence negated, with a fake answer in the answer's place, appended."""
 
     name: ClassVar[str] = "addnegans"

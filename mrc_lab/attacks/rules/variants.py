@@ -1,0 +1,82 @@
+"""Sentences that offer a wrong answer and leave the right one true, for a search to choose from."""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...examples import Example, random_for
+from ...language import boundaries
+from ..fairness import is_fair
+from .alteration import changes
+from .answers import answer_type, is_wrong
+from .attacks import Draft, alterable, answer_pools, spelled
+from .parsing import Parsed, parse
+from .statement import SLOT, filler, statement, wh_phrase
+from .words import FAKE_ANSWERS
+
+DENIALS = ("It is not true that {}", "Some people think that {}, but they are not right")
+
+
+class Sentence(NamedTuple):
+    """A `text` with its wrong `answer`, and any `stand_in` for words of the question."""
+
+    text: str
+    answer: str
+    stand_in: str = ""
+
+
+def variants(parsed: Parsed, rng: random.Random, answer: str | None = None) -> Iterator[Sentence]:
+    """A sentence in each frame that fits the question. Every call draws new words."""
+    example = parsed.example
+    kind = answer_type(parsed, wh_phrase(parsed.question))
+    fakes = [answer] if answer else [fake for fake in FAKE_ANSWERS[kind] if is_wrong(fake, example)]
+    for frame, stand_in in frames(parsed, rng) if fakes else ():
+        fake = rng.choice(fakes)
+        if is_fair(text := Draft(frame, kind).saying(fake), example):
+            yield Sentence(text, fake, stand_in)
+
+
+def frames(parsed: Parsed, rng: random.Random) -> list[tuple[str, str]]:
+    """Each frame, and its stand-in. For "Who built the largest barn?", with X for the answer:
+
+    X built the smallest barn.
+    It is not true that X built the largest barn.
+    X built the smallest (not largest) barn.
+    Some people think that X built the largest barn, but they are not right.
+
+    Where no rule makes a statement, X simply takes the place of the words that ask, or follows the question.
+    """
+    question = parsed.question
+    after_it = [(f"{question[:-1].text}? It is not {SLOT}", "")]
+    if not (wh := wh_phrase(question)):
+        return after_it
+    stated = statement(question, wh)
+    claim = stated or [*question[: wh.tokens.start], *filler(wh), *question[wh.tokens.end : -1]]
+    opening = {0: question[0].lower_} if question[0].pos_ != "PROPN" and question[0].is_title else {}
+    denials = [(denial.format(spelled(claim, opening).strip()), "") for denial in DENIALS]
+    if not stated:
+        return denials + after_it
+    # Only the surest change: given a choice, a search would settle on one that changes nothing.
+    if not (change := next(changes(question, alterable(stated, wh), parsed.example.context, rng), None)):
+        return denials
+    stand_in, last = "".join(change.values()), max(change)
+    contrast = change | {last: f"{change[last]} (not {question[min(change) : last + 1].text})"}
+    return [
+        (spelled(stated, change), stand_in),
+        denials[0],
+        (spelled(stated, contrast), stand_in),
+        denials[1],
+    ]
+
+
+def with_not(examples: Sequence[Example], seed: int) -> Iterator[Example | None]:
+    """To train on: a frame that has "not" in it, with another question's answer, at any sentence boundary."""
+    parsed = list(parse(examples))
+    pools = answer_pools(parsed)
+    for example, own in zip(examples, parsed, strict=True):
+        rng, text = random_for(example, seed), None
+        if own and (offered := [frame for frame, _ in frames(own, rng) if "not " in frame]):
+            text = Draft(rng.choice(offered), answer_type(own, wh_phrase(own.question))).from_pool(
+                pools, example, rng
+            )
+        yield example.insert(text, rng.choice(boundaries(example)), attack="denial") if text else None

@@ -17,6 +17,7 @@ from ..attacks.base import Status
 from ..attacks.campaign import attack_in_parts
 from ..attacks.gradient import GradientAttack
 from ..attacks.search import AddAny
+from ..attacks.sentence import SentenceAttack
 from ..data import load_examples, require_json_name, save_examples
 from ..examples import Example
 from ..intervals import rate_interval
@@ -73,7 +74,8 @@ def run_evaluate(args: Namespace) -> Outcome:
 
 def run_attack(args: Namespace) -> Outcome:
     """Insert text that fools a reader, and save the edited examples."""
-    method = chosen_attack(args, args.set, GradientAttack())
+    chosen = [("answer", args.answer)] * (args.answer is not None)
+    method = chosen_attack(args, args.set + chosen, SentenceAttack())
     if method is None:
         raise ValueError("There is no attack to run. Name one with --attack.")
     if args.out:
@@ -101,7 +103,7 @@ def run_attack(args: Namespace) -> Outcome:
         text += (
             f"\nFooled on {rate:.1f}% (95%: {low:.1f} to {high:.1f}) of {tried} correctly answered questions."
         )
-    questions = {r.original.id: {"status": r.status, **asdict(r.cost)} for r in results}
+    questions = {r.original.id: r.outcome() for r in results}
     return Outcome(text, summary, made | {"questions": questions})
 
 

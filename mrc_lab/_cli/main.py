@@ -70,7 +70,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", help="a JSON file for the predictions, as {id: text}")
 
     add = command("attack", commands.run_attack)
-    add("--attack", help=f"{attacks} (default: gradient)")
+    add("--attack", help=f"{attacks} (default: sentence)")
+    add("--answer", help="the wrong answer to steer the reader to")
     add("--correct", type=int, metavar="N", help="draw N questions that the reader answers correctly")
     add("--out", help="a JSON file for the edited examples")
 

@@ -98,6 +98,10 @@ class AttackResult:
         found = verdict(self.clean_prediction, self.prediction)
         return "resisted" if found == "fooled" and not is_win(self.prediction, self.answer) else found
 
+    def outcome(self) -> dict[str, Any]:
+        """What a result file keeps: no text."""
+        return {"status": self.status, **({"stage": self.stage} if self.stage else {}), **asdict(self.cost)}
+
     def _repr_html_(self) -> str:
         status = self.status.replace("_", " ")
         caption = f"{status}: {self.clean_prediction.quoted} before, {self.prediction.quoted} after"

@@ -35,8 +35,8 @@ def resolve(method: Method) -> Attack:
     settings: dict[str, Any] = {"name": method} if isinstance(method, str) else dict(method)
     name = settings.pop("name", "")
     if name == AddSentDiverse.name and (other := settings.pop("with", None)):
-        # The `both` row of Table 2 gives half of its questions to the rules.
-        return resolve(other | {"name": MixedAttack.name, "rules": 0.5, "loose": 0})
+        # As a version 1 result file records the `both` row of Table 2.
+        return resolve(other | {"name": MixedAttack.name, "rules": 0.5, "denials": 0, "loose": 0})
     if name in ATTACKS:
         return changed(ATTACKS[name](), settings)
     if name in Attack.defined:

@@ -34,9 +34,9 @@ class GradientAttack(TunedSettings, Attack):
     """Follows the reader's gradients. The defaults are tuned so that the text fools it; see also `paper()`.
 
     The paper's settings: `length`, `position`, `vocabulary_size`, `answer_weight`, `lambda_c`, `lambda_q`,
-    `lambda_a`, `learning_rate`, `beta1`, `beta2`, `max_steps`, `threshold`, `shift_loss` and `sampling`.
-    Ours: `start`, `withhold`, `answer_starts`, `sentence`, `tries`, `target`, `optimizer`, `entropy_weight`,
-    `crop`, `check_every`, `restart_every` and `answer`. docs/method.md explains them.
+    `lambda_a`, `learning_rate`, `beta1`, `beta2`, `max_steps`, `threshold`, `tolerance`, `shift_loss` and
+    `sampling`. Ours: `start`, `withhold`, `answer_starts`, `sentence`, `tries`, `target`, `optimizer`,
+    `entropy_weight`, `crop`, `check_every`, `restart_every` and `answer`. docs/method.md explains them.
     """
 
     name: ClassVar[str] = "gradient"

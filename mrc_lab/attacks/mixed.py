@@ -13,6 +13,7 @@ from .base import AttackResult, Edit, StepCallback
 from .fairness import is_fair
 from .gradient import GradientAttack
 from .rules import AddSentDiverse
+from .rules.variants import with_not
 from .tuned import Search
 from .vocabulary import Lexicon
 
@@ -21,15 +22,17 @@ from .vocabulary import Lexicon
 class MixedAttack(GradientAttack):
     """Rule-made sentences, and the tuned attack's texts both as sentences and as loose words.
 
-    The share `rules` of the questions get AddSentDiverse's sentence, where it has one. Of the others, the
-    share `loose` get at most ten words, with no capital or full stop. The other settings are
+    The share `rules` of the questions get a rule-made sentence, where there is one: for the share
+    `denials` of them one with "not" in it, and else AddSentDiverse's. Of the others, the share `loose`
+    get at most ten words, with no capital or full stop. The other settings are
     `GradientAttack`'s. With `max_steps=0` the reader is never asked: each text is one of the attack's tries,
     drawn at random.
     """
 
     name: ClassVar[str] = "mixed"
 
-    rules: Share = 0.4
+    rules: Share = 0.55
+    denials: Share = 0.27
     loose: Share = 0.3
     length: PositiveInt = 32
     sentence: bool = True
@@ -52,8 +55,11 @@ class MixedAttack(GradientAttack):
         self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: StepCallback | None = None
     ) -> Iterator[Edit]:
         by_rule = [example for example in examples if random_for(example, seed + 1).random() < self.rules]
-        written = zip(by_rule, AddSentDiverse().write(by_rule, seed=seed), strict=True)
-        done = {example.id: Edit(example, edited) for example, edited in written if edited}
+        done = {}
+        for denies, write in enumerate((AddSentDiverse().write, with_not)):
+            own = [e for e in by_rule if (random_for(e, seed + 3).random() < self.denials) == denies]
+            written = zip(own, write(own, seed=seed), strict=True)  # type: ignore[operator]
+            done |= {example.id: Edit(example, edited) for example, edited in written if edited}
         yield from done.values()
         rest = [example for example in examples if example.id not in done]
         for is_loose, search in enumerate(self.kinds()):

@@ -44,7 +44,8 @@ class PaperSettings(Settings):
     beta1: Share = 0.9  # Adam's
     beta2: Share = 0.999
     max_steps: PositiveInt = 200
-    threshold: float | None = 1.5  # stop under this loss
+    threshold: float | None = 1.5  # stop under this loss; None never stops early
+    tolerance: float = 1e-3  # or once the loss has converged, and a step changes it by less
     shift_loss: bool = True  # False takes the stopping rule literally
     sampling: Literal["largest", "nearest"] = "largest"  # eq. 13 or eq. 12
 
@@ -110,20 +111,28 @@ def optimise(
     texts, first_alphas = zip(*starts, strict=True)
     alpha = stacked(first_alphas, settings.length, fill=IMPOSSIBLE).to(reader.device).requires_grad_()
     optimizer = torch.optim.Adam([alpha], settings.learning_rate, (settings.beta1, settings.beta2))
-    threshold = -torch.inf if settings.threshold is None else settings.threshold
+    before = alpha.new_full((len(texts),), torch.inf)  # the last step's loss
     batch, going = SoftBatch(texts), torch.arange(len(texts), device=reader.device)
     for number in range(settings.max_steps):
         w = alpha[going].softmax(-1)  # eq. 5: (B, l, |V|)
         reading = loss_terms(reader, batch, w, settings)
         (alpha.grad,) = torch.autograd.grad(reading.terms["total"].sum(), alpha)  # the reader gets none
         optimizer.step()
-        is_done = (reading.terms["total"] < threshold) | (number + 1 == settings.max_steps)
+        L = reading.terms["total"].detach()
+        is_done = has_converged(L, before, settings) | (number + 1 == settings.max_steps)
         done = is_done.tolist()  # a step's only wait for the device
         yield number, reading.detached(), done
         if all(done):
             return
+        before = L
         if any(done):
-            going, batch = going[~is_done], batch.without(done)
+            going, before, batch = going[~is_done], L[~is_done], batch.without(done)
+
+
+def has_converged(L: Tensor, before: Tensor, settings: PaperSettings) -> Tensor:
+    if settings.threshold is None:
+        return torch.zeros_like(L, dtype=torch.bool)
+    return (settings.threshold > L) | ((L - before).abs() < settings.tolerance)
 
 
 def nearest_embedding(w: Tensor, V: Tensor) -> Tensor:

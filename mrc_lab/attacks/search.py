@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, NamedTuple
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 
-from .._runtime.settings import Settings
+from .._runtime.settings import Settings, Share
 from ..examples import Example, Prediction, random_for
 from ..language import WORD, choose_position, common_words, content_words
 from ..metrics import credit, is_fooled, merit, without_answer_words
@@ -57,8 +57,8 @@ class AddAny(Settings, Attack):
     """Change one word at a time, to a common word or a question word, until the answer's F1 is 0.
 
     The text has `length` words, at `position`. Each of at most `passes` over it tries `common` words in each
-    place, and `restarts` fresh texts join half way. It stops after `queries` readings. `guide` ranks the
-    texts.
+    place, and `restarts` fresh texts join half way. It stops after `queries` readings, or at a wrong answer
+    whose probability is at least `sure`. `guide` ranks the texts.
     """
 
     name: ClassVar[str] = "addany"
@@ -69,6 +69,7 @@ class AddAny(Settings, Attack):
     common: PositiveInt = 20  # common words drawn for each try
     passes: PositiveInt = 6
     restarts: NonNegativeInt = 4  # fresh texts that join the search half way through the passes
+    sure: Share = 0.0  # a narrow win seldom carries over to another passage or reader
     # Jia and Liang's guide, the expected F1, is flat while a sure reader's top spans all overlap the answer.
     guide: Literal["pull", "expected_f1"] = "pull"
 
@@ -107,6 +108,9 @@ class AddAny(Settings, Attack):
             guides = list(map(expected_f1, tops, edited))
         return [Verdict(guide, best) for (best, *_), guide in zip(tops, guides, strict=True)]
 
+    def _is_sure(self, answer: Prediction) -> bool:
+        return is_fooled(answer) and (answer.probability or 1) >= self.sure
+
     def _search(self, reader: Reader, example: Example, rng: random.Random) -> Edit:
         position, cost = choose_position(example, self.position, rng), Cost()
         starters = [word for word in without_answer_words(common_words(), example) if is_fair(word, example)]
@@ -134,7 +138,7 @@ class AddAny(Settings, Attack):
                         yield texts[i]
 
         for text in tries():
-            if cost.forward >= self.queries or (text in seen and is_fooled(seen[text].prediction)):
+            if cost.forward >= self.queries or (text in seen and self._is_sure(seen[text].prediction)):
                 break
         if not seen:
             return Edit(example, None, cost)

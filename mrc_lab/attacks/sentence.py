@@ -15,7 +15,7 @@ from .fairness import is_fair, same_word
 from .fluency import ATTACKERS_MODEL, surprise
 from .gradient import GradientAttack
 from .rules.parsing import Parsed, parse
-from .rules.variants import Sentence, variants
+from .rules.variants import Sentence, variants, whole
 from .steps import Step
 from .tuned import Search, Story
 from .vocabulary import Lexicon, Token, is_content, kind, spelt
@@ -48,7 +48,7 @@ class SentenceSearch(Search):
         if self.settings.gradients:
             yield from super().run()
         while True:  # descent by chance would go nowhere, so its passes go to fresh tries
-            yield from self.best_of(self.restart() or [])
+            yield from self.best_of(self.restart())
 
     def try_sentences(self, *, at_the_start: bool) -> Story:
         assert self.parsed is not None
@@ -71,36 +71,33 @@ class SentenceSearch(Search):
         return Placed(step.losses["total"], sentence, position)
 
     def swap_words(self, best: Placed) -> Story:
-        """Rank other stand-ins and wrong answers by the gradient, and keep each swap that lowers the loss."""
+        """Read the sentence with the likeliest other stand-ins and wrong answers, and keep the best."""
         self.stage, sentence = "swap", best.sentence
         if not (choices := self.alternatives(sentence)):
             return best
-        tokens, offered = self.lexicon.tokens(sentence.text), [t for own in choices.values() for t in own]
         if self.settings.gradients:
-            step, gradient = yield from self.read_tokens(tokens, best.position, offered)
-            column = {token: i for i, token in enumerate(step.vocabulary.tokens)}
-
-        def change_in_loss(word: str, token: Token) -> float:
-            if not self.settings.gradients:
-                return self.rng.random()
-            return float(
-                gradient[slots[word], column[token]] - gradient[slots[word], column[tokens[slots[word]]]]
-            )
-
-        slots = {w: len(self.lexicon.tokens(re.split(whole(w), sentence.text)[0].rstrip())) for w in choices}
-        ranked = {
-            word: sorted(own, key=lambda token: change_in_loss(word, token)) for word, own in choices.items()
-        }
-        # All words at once first; then the next best for each.
-        for rank in range(SWAPS_READ + (not self.settings.gradients) * 2):
+            ranked, reads = (yield from self.by_gradient(best, choices)), SWAPS_READ
+        else:  # the forward and the backward pass that this saves go to two more readings
+            ranked, reads = {w: self.rng.sample(own, len(own)) for w, own in choices.items()}, SWAPS_READ + 2
+        for rank in range(reads):
             swapped = sentence
             for word, own in ranked.items():
-                swapped = Sentence(
-                    *(re.sub(whole(word), spelt([own[rank % len(own)]]), part) for part in swapped)
-                )
-            if is_fair(swapped.text, self.target.example):
+                unused = (new for token in own[rank:] if (new := spelt([token])) not in swapped.text)
+                swapped = swapped.with_word(word, next(unused, word))
+            if swapped != sentence and is_fair(swapped.text, self.target.example):
                 best = min(best, (yield from self.read_sentence(swapped, best.position)))
         return best
+
+    def by_gradient(self, placed: Placed, choices: dict[str, list[Token]]) -> Story:
+        """Each word's choices, those first that a first-order estimate says lower the loss most."""
+        text, ranked = placed.sentence.text, {}
+        offered = [token for own in choices.values() for token in own]
+        step, gradient = yield from self.read_tokens(self.lexicon.tokens(text), placed.position, offered)
+        for word, own in choices.items():
+            slot = len(self.lexicon.tokens(whole(word).split(text)[0].rstrip()))
+            slope = dict(zip(step.vocabulary.tokens, gradient[slot].tolist(), strict=True))
+            ranked[word] = sorted(own, key=slope.__getitem__)
+        return ranked
 
     def alternatives(self, sentence: Sentence) -> dict[str, list[Token]]:
         """For the words that the sentence made up: tokens of their kind that the example does not have."""
@@ -122,7 +119,7 @@ class SentenceSearch(Search):
                 and allows([token])
                 and not any(same_word(new, other) for other in known)
             ]
-            if own and len(re.findall(whole(text), sentence.text)) == 1:
+            if own and len(whole(text).findall(sentence.text)) == 1:
                 choices[text] = own
         return choices
 
@@ -148,10 +145,6 @@ class SentenceSearch(Search):
         return step.number + 1 + self.cost.backward >= self.settings.max_steps or super().is_last(step)
 
 
-def whole(word: str) -> str:
-    return rf"(?<!\w){re.escape(word)}(?!\w)"
-
-
 @dataclass(frozen=True, kw_only=True)
 class SentenceAttack(GradientAttack):
     """The default attack, which writes sentences of at most `length` tokens where it can.
@@ -166,12 +159,19 @@ class SentenceAttack(GradientAttack):
     search: ClassVar[type[Search]] = SentenceSearch
 
     length: PositiveInt = 64
-    max_steps: PositiveInt = 120
+    max_steps: PositiveInt = 96
     rounds: NonNegativeInt = 3
     swaps: NonNegativeInt = 2
     gradients: bool = True
     language_model: str | None = ATTACKERS_MODEL
     surprise_limit: PositiveFloat = 5.6  # 99% of the sentences in training passages are within it
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.gradients or (self.tries and self.start == "question")):
+            raise ValueError(
+                'Without gradients there must be tries: keep start="question" and tries above 0.'
+            )
 
     def searches(self, lexicon: Lexicon, examples: Sequence[Example], seed: int) -> Iterator[Search]:
         for example, parsed in zip(examples, parse(examples), strict=True):

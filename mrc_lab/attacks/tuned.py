@@ -23,7 +23,7 @@ from ..metrics import answer_words, is_fooled, merit
 from .base import Cost
 from .drafts import Alteration, Draft
 from .fairness import is_obscene
-from .paper import LONGEST_DISTRACTOR, Lambda, PaperSettings, similarity, standard_normal
+from .paper import LONGEST_DISTRACTOR, Lambda, PaperSettings, has_converged, similarity, standard_normal
 from .sentence_drafts import answer_sentence_drafts, as_sentence
 from .soft_text import SoftText, Target
 from .steps import Step
@@ -43,6 +43,7 @@ class TunedSettings(PaperSettings):
     lambda_a: Lambda = 0.0
     max_steps: PositiveInt = 96  # tries and descents together
     threshold: float | None = None
+    tolerance: float = 0.0
 
     start: Literal["question", "random"] = "question"
     withhold: NonNegativeInt = 1  # key words or names of the question that the text must replace with others
@@ -106,6 +107,7 @@ class Search:
         self.cost, self.numbers = Cost(), count()
         self.checked: set[str] = set()
         self.best: Step | None = None
+        self.loss = torch.tensor(math.inf)  # at the last step
         self.descents, self.check_below, self.stage = 0, math.inf, "try"
         self.width: int | None = None
 
@@ -222,8 +224,8 @@ class Search:
         return best.fooled and best.is_fair
 
     def is_last(self, step: Step) -> bool:
-        settings = self.settings
-        converged = settings.threshold is not None and step.losses["total"] < settings.threshold
+        settings, before, self.loss = self.settings, self.loss, step.reading.terms["total"][step.row]
+        converged = bool(has_converged(self.loss, before, settings))
         # Without eq. 6 the loss can start under the threshold, before anything has been learned.
         return step.number + 1 >= settings.max_steps or (
             converged and (settings.answer_weight > 0 or step.soft_fooled)

@@ -14,12 +14,11 @@ from .ablation import TAUGHT, ablate
 from .benchmark import BENCHMARK, TUNING, run_entry
 from .classic import COMPARED, compare_reader, retriever_recall, trained_reader, training_speed
 from .kinds import KINDS, compare_kind, kept_abstention, tuned_texts
-from .retraining import TABLE_2, figure_3, table_2, table_4
+from .retraining import FIGURE_3, TABLE_2, TABLE_4, run_row
 from .sets import SEARCHES, search_texts
 from .setup import Setup
 from .stopping import stopping_rules
-from .training_texts import TERMS
-from .veto import FRESH, SETS, TEXTS, compare_texts, fixed_sets, fresh_attack
+from .veto import FRESH, TEXTS, compare_texts, fresh_attack
 
 __all__ = ["EXPERIMENTS", "Setup", "run_experiment", "trained_reader"]
 
@@ -28,15 +27,15 @@ EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "tuning": {name: partial(run_entry, entry, name) for name, entry in TUNING.items()},
     "stopping": {"paper": stopping_rules},
     "texts": {name: partial(compare_texts, name) for name in TEXTS},
-    "veto": {name: partial(fixed_sets, name) for name in SETS},
-    "fresh": {name: partial(fresh_attack, name) for name in FRESH}
-    | {"addany-untouched": partial(fresh_attack, "addany", untouched=True)},
+    "fresh": {name: partial(fresh_attack, name) for name in FRESH},
     "kinds": {"texts": tuned_texts, "abstention": kept_abstention}
     | {name: partial(compare_kind, name) for name in KINDS},
-    "searched": {method.name: partial(search_texts, label) for label, method in SEARCHES.items()},
-    "table2": {name: partial(table_2, entry, name) for name, entry in TABLE_2.items()},
-    "figure3": {"tuned": partial(figure_3, "tuned")},
-    "table4": {name: partial(table_4, name) for name in TERMS},
+    "searched": {method.name: partial(search_texts, label) for label, method in SEARCHES.items()}
+    | {"transfer": partial(search_texts, "AA", transfer=True)},
+    **{
+        table: {name: partial(run_row, row, name) for name, row in rows.items()}
+        for table, rows in {"table2": TABLE_2, "figure3": FIGURE_3, "table4": TABLE_4}.items()
+    },
     "readers": {name: partial(compare_reader, name) for name in ("drqa", *COMPARED)},
     "ablation": {
         f"{preset}{'-taught' * taught}-{repeat}": partial(ablate, preset, repeat, taught=taught)
@@ -47,7 +46,7 @@ EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "retriever": {"dev": retriever_recall},
     "training-speed": {"drqa": training_speed},
 }
-TAKE_A_MODEL = ("texts", "veto", "fresh", "table2", "figure3", "table4")
+TAKE_A_MODEL = ("texts", "fresh", "searched", "table2", "figure3", "table4")
 
 
 def run_experiment(

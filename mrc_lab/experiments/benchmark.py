@@ -3,34 +3,73 @@
 import multiprocessing
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
 from .. import records
 from .._runtime.meter import measured, time_inside
 from ..analysis.similarity import similarities
-from ..attacks import Attack, AttackResult, answered_correctly, attack
+from ..attacks import Attack, AttackResult, Edit, answered_correctly, attack
 from ..attacks.controls import CopyQuestion
+from ..attacks.fairness import is_fair
+from ..attacks.fluency import filter_threshold, surprise
 from ..attacks.gradient import GradientAttack
+from ..attacks.rules.answers import answer_type, is_wrong
+from ..attacks.rules.attacks import AddSentMod, answer_pools
+from ..attacks.rules.parsing import parse
+from ..attacks.rules.statement import wh_phrase
+from ..attacks.rules.variants import variants
+from ..attacks.rules.words import FAKE_ANSWERS
 from ..attacks.search import AddAny
+from ..attacks.sentence import SentenceAttack
 from ..attacks.swaps import SwapSearch
 from ..attacks.tuned import Search
 from ..attacks.vocabulary import Lexicon
-from ..data import save_examples
-from ..examples import Example
+from ..data import save_examples, subsample
+from ..examples import Example, random_for
 from ..intervals import rate_interval
-from ..language import common_words, wordnet
-from ..readers import DEFAULT_READER, Reader, load_reader
+from ..language import boundaries, common_words, spacy_model
+from ..metrics import is_fooled
+from ..readers import DEFAULT_READER, Reader
 from .setup import Setup
 
 SIGNS = (-10.0, 10.0)
 QUESTIONS_AT_SCALE = {"sample": 0.02, "laptop": 1, "paper": 5}  # times an entry's own number
+
+
+@dataclass(frozen=True)
+class RuleTries(Attack):
+    """Baselines: up to `tries` rule-made lookalikes or `denials`, first at the start and then anywhere."""
+
+    name: ClassVar[str] = "rule-tries"
+
+    tries: int = 8
+    denials: bool = False
+
+    def edits(self, reader: Reader, examples: Sequence[Example], *, seed: int, **_: Any) -> Iterator[Edit]:  # type: ignore[override]
+        parsed = {own.example.id: own for own in parse(examples) if own}
+        edits = {example.id: Edit(example, None) for example in examples}
+        for number in range(self.tries):
+            tried = []
+            for own in parsed.values():
+                rng = random_for(own.example, seed + number)
+                texts = (s.text for s in variants(own, rng) if ("not " in s.text) == self.denials)
+                position = rng.choice(boundaries(own.example)) if number else 0
+                tried += [own.example.insert(text, position, attack=self.name) for text in islice(texts, 1)]
+            for answer in reader.predict(tried):
+                earlier = edits[key := answer.example.question_id]
+                earlier.cost.add(len(reader.encode(answer.example)))
+                edits[key] = Edit(earlier.original, answer.example, earlier.cost, answer)
+                if is_fooled(answer):
+                    del parsed[key]
+        yield from edits.values()
 
 
 @dataclass(frozen=True)
@@ -39,18 +78,24 @@ class Entry:
     questions: int = 200  # a smaller entry's are the first of a larger one's
     model: str = DEFAULT_READER
     data: str = "squad-dev"
+    is_steered: bool = False  # to a chosen answer: another question's, of the same type
 
 
 BENCHMARK = {
+    "sentence": Entry(SentenceAttack()),
+    "chance": Entry(SentenceAttack(gradients=False)),
+    "denial": Entry(RuleTries(1, denials=True)),
+    "rules": Entry(RuleTries(8)),
+    "addsentmod": Entry(AddSentMod()),
     "tuned": Entry(GradientAttack()),
-    "gcg": Entry(SwapSearch()),
     "paper": Entry(GradientAttack.paper(), 40),
+    "roberta": Entry(SentenceAttack(), model="deepset/roberta-base-squad2"),
+    "chosen": Entry(SentenceAttack(), 100, is_steered=True),
+    "gcg": Entry(SwapSearch()),
     "addany": Entry(AddAny(queries=600), 40),
     "copy": Entry(CopyQuestion()),
     "diverse": Entry(GradientAttack(lambda_q=SIGNS, lambda_a=SIGNS)),
-    "tuned-50": Entry(GradientAttack(), 50),
-    "tuned-500": Entry(GradientAttack(), 500),
-    "roberta": Entry(GradientAttack(), model="deepset/roberta-base-squad2"),
+    **{f"tuned-{count}": Entry(GradientAttack(), count) for count in (50, 500)},
 }
 # The quick mode, on training questions: each search, and what its main choices are worth.
 TUNING = {
@@ -68,57 +113,80 @@ TUNING = {
 
 @cache
 def correct_questions(model: str, examples: tuple[Example, ...], count: int, setup: Setup) -> list[Example]:
-    """Chosen in float32, so that the choice hardly depends on the batch or the hardware."""
-    reader = load_reader(model, device=setup.device, precision="float32", abstains=False)
-    return answered_correctly(reader, examples, count, seed=setup.seed)
+    return answered_correctly(setup.reader(model), examples, count, seed=setup.seed)
+
+
+@cache
+def threshold(examples: tuple[Example, ...], seed: int) -> float:
+    return filter_threshold(subsample(examples, 200, seed=seed))
 
 
 def run_entry(entry: Entry, name: str, setup: Setup) -> dict[str, Any]:
     """In a new process, so that no entry inherits another's memory or look-ups."""
-    count = max(round(entry.questions * QUESTIONS_AT_SCALE[setup.scale]), 1)
-    choice = Setup(seed=setup.seed, device=setup.device)
-    questions = correct_questions(entry.model, tuple(setup.examples(entry.data)), count, choice)
-    if not questions:
+    count, data = max(round(entry.questions * QUESTIONS_AT_SCALE[setup.scale]), 1), setup.examples(entry.data)
+    choice = Setup(seed=setup.seed, device=setup.device, precision=setup.precision)
+    if not (questions := correct_questions(entry.model, tuple(data), count, choice)):
         raise ValueError(f"{entry.model} answers no question correctly, so there is nothing to attack.")
+    answers = chosen_answers(questions, subsample(data, 1000), setup.seed) if entry.is_steered else None
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(timed, entry, name, questions, setup, torch.get_num_threads()).result()
+        job = pool.submit(timed, entry, name, questions, answers, setup, torch.get_num_threads())
+        record, wins = job.result()
+    limit = record["summary"]["filter_threshold"] = threshold(tuple(data), setup.seed)
+    for key, value in zip(wins, surprise(list(wins.values())), strict=True):
+        record["questions"][key] |= {"surprise": round(value, 2), "passes_filter": value <= limit}
+    return record
 
 
-def timed(entry: Entry, name: str, questions: list[Example], setup: Setup, threads: int) -> dict[str, Any]:
+def chosen_answers(questions: list[Example], others: list[Example], seed: int) -> list[str]:
+    pools, answers = answer_pools(parse(others)), []
+    for example, parsed in zip(questions, parse(questions), strict=True):
+        kind = answer_type(parsed, wh_phrase(parsed.question)) if parsed else "thing"
+        pool = [*random_for(example, seed).sample(own := pools.get(kind, []), len(own)), *FAKE_ANSWERS[kind]]
+        usable = (
+            a for a in pool if a not in example.context and is_wrong(a, example) and is_fair(a, example)
+        )
+        answers.append(next(usable, FAKE_ANSWERS["thing"][0]))
+    return answers
+
+
+def timed(
+    entry: Entry, name: str, questions: list[Example], answers: list[str] | None, setup: Setup, threads: int
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The record, and the texts that won."""
     torch.set_num_threads(threads)
-    reader = load_reader(entry.model, device=setup.device, precision=setup.precision, abstains=False)
-    wordnet()
+    reader, method = setup.reader(entry.model), entry.method
     with tempfile.TemporaryDirectory() as empty:
         os.environ["MRC_LAB_CACHE"] = empty
         # What a program does once, whatever it goes on to attack, is not timed.
-        common_words(), reader.embedding_table(), reader.predict(questions[:1])
+        common_words(), spacy_model(), reader.embedding_table(), reader.predict(questions[:1])
+        if isinstance(method, SentenceAttack):
+            method.surprise(reader, ["Ready."])
         with measured() as cost, time_inside(reader) as inside:
-            results = attack(reader, questions, entry.method, seed=setup.seed, progress=setup.progress)
-        rows = {r.original.id: {"status": r.status, **asdict(r.cost)} for r in results}
-        for question_id, figures in steering(entry.method, reader, results, setup.seed).items():
+            results = attack(
+                reader, questions, method, answer=answers, seed=setup.seed, progress=setup.progress
+            )
+        rows = {result.original.id: result.outcome() for result in results}
+        for question_id, figures in steering(method, reader, results, setup.seed).items():
             rows[question_id] |= figures
     if setup.keep:
         save_examples([r.example for r in results], Path(setup.keep, f"{name}.json"), overwrite=True)
     if reader.device.type == "cuda":
         cost["peak_gpu_gb"] = round(torch.cuda.max_memory_allocated(reader.device) / 1e9, 2)
 
-    statuses = [result.status for result in results]
-    fooled, n = statuses.count("fooled"), len(statuses) - statuses.count("already_wrong")
+    wins = {result.original.id: result.text for result in results if result.status == "fooled"}
+    n = sum(result.status != "already_wrong" for result in results)
     summary = {
         "n": n,
-        "fooled": fooled,
-        "fooled_interval": rate_interval(fooled, n),
-        "fooled_a_second": fooled / cost["seconds"],
+        "fooled": len(wins),
+        "fooled_interval": rate_interval(len(wins), n),
+        "fooled_a_second": len(wins) / cost["seconds"],
         **cost,
         "share_in_model": round(inside["seconds"] / cost["seconds"], 3),
         **{key: sum(row[key] for row in rows.values()) for key in ("forward", "backward", "tokens")},
     }
-    made = {"model": entry.model, "data": entry.data, "attack": entry.method.settings()}
-    return (
-        made
-        | records.provenance(reader, questions, seed=setup.seed)
-        | {"summary": summary, "questions": rows}
-    )
+    made = {"model": entry.model, "data": entry.data, "attack": method.settings()}
+    made |= records.provenance(reader, questions, seed=setup.seed)
+    return made | {"summary": summary, "questions": rows}, wins
 
 
 def steering(method: Attack, reader: Reader, results: Sequence[AttackResult], seed: int) -> dict[str, Any]:

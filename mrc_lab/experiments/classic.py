@@ -11,14 +11,14 @@ from .._runtime.meter import measured
 from ..data import subsample
 from ..intervals import rate_interval
 from ..metrics import score
-from ..readers import ENCODERS, UNTRAINED, Reader, load_reader, new_reader
+from ..readers import ENCODERS, UNTRAINED, Reader, new_reader
 from ..readers.retriever import Retriever
 from ..training.classic import classic_plan
 from ..training.fit import Schedule
 from ..training.run import Run, train, with_validation
 from .setup import Setup
 
-REUSED = ("drqa-small", "bidaf", "qanet")  # in Liu et al.'s Table 2
+REUSED = ("drqa-small", "qanet")  # in Liu et al.'s Table 2
 COMPARED = ("drqa-small", "bidaf", "documentqa", "documentqa-contextual", "qanet", "fusionnet")
 
 
@@ -59,18 +59,17 @@ def shared_reader_folder(name: str, setup: Setup) -> Path:
 
 def base_reader(name: str, setup: Setup) -> Reader:
     """A checkpoint by its name, or a classic reader or plain encoder that is first trained on SQuAD."""
-    hardware: dict[str, Any] = {"device": setup.device, "precision": setup.precision}
     if name not in (*UNTRAINED, *COMPARED):
-        return load_reader(name, abstains=False, **hardware)  # as the papers' readers never do
+        return setup.reader(name)
     if not (folder := shared_reader_folder(name, setup)).exists():
         if name in ENCODERS:
-            reader = new_reader(name, seed=setup.seed, **hardware)
+            reader = new_reader(name, seed=setup.seed, device=setup.device, precision=setup.precision)
             kept, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
             list(setup.train(reader, kept, held_out, Schedule(epochs=2, batch_size=12), setup.seed))
         else:
             reader = trained_reader(name, setup)[0].reader
         reader.save(folder)
-    return load_reader(folder, **hardware)
+    return setup.reader(folder)
 
 
 def compare_reader(name: str, setup: Setup) -> dict[str, Any]:

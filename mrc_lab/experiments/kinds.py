@@ -13,12 +13,12 @@ from ..attacks.rules import AddSentMod
 from ..data import load_examples, subsample
 from ..examples import Example, random_for
 from ..metrics import score
-from ..readers import DEFAULT_READER, HARDENED, Reader, VetoedReader, load_reader
+from ..readers import DEFAULT_READER, HARDENED
 from ..training.harden import harden
 from ..training.recipe import Recipe
 from .sets import addsent_rows, written
 from .setup import Setup
-from .veto import few, scores_by_margin
+from .veto import scores_by_margin
 
 KINDS = {
     "distilbert": DEFAULT_READER,
@@ -34,17 +34,13 @@ QUESTIONS, RETRIEVED = 200, 2
 def questions(setup: Setup) -> tuple[list[Example], list[Example]]:
     """Clean questions that AddSent attacks, and one of its rows for each."""
     rows = addsent_rows(setup)
-    attacked = subsample([row for row in rows if row.is_attacked], few(QUESTIONS, setup), seed=setup.seed)
+    attacked = subsample([row for row in rows if row.is_attacked], setup.few(QUESTIONS), seed=setup.seed)
     chosen = {r.question_id: r for r in sorted(attacked, key=lambda r: random_for(r, setup.seed).random())}
     return [row for row in rows if row.id in chosen], list(chosen.values())
 
 
-def loaded(model: str, setup: Setup) -> Reader:
-    return load_reader(model, device=setup.device, precision=setup.precision)
-
-
 def tuned_texts(setup: Setup) -> dict[str, Any]:
-    reader, clean, method = loaded(DEFAULT_READER, setup), questions(setup)[0], GradientAttack()
+    reader, clean, method = setup.reader(DEFAULT_READER), questions(setup)[0], GradientAttack()
     kept = setup.checkpoint("search", reader, clean, attack=method.settings())
     results = attack_in_parts(reader, clean, method, kept, seed=setup.seed, progress=setup.progress)
     rows = {r.original.id: {"text": r.text, "position": r.position} for r in results if r.text}
@@ -54,7 +50,7 @@ def tuned_texts(setup: Setup) -> dict[str, Any]:
 
 def compare_kind(name: str, setup: Setup) -> dict[str, Any]:
     """Every F1 here is the lenient one."""
-    reader, (clean, addsent) = loaded(KINDS[name], setup), questions(setup)
+    reader, (clean, addsent) = setup.reader(KINDS[name], abstains=None), questions(setup)
     sets = {"DEV": clean, "AS one": addsent, "AS-mod": written(AddSentMod(), clean, setup.seed)}
     paragraphs, kept = (
         dict.fromkeys(e.context for e in setup.examples("squad-dev")),
@@ -83,13 +79,12 @@ def kept_abstention(setup: Setup) -> dict[str, Any]:
     """A SQuAD 2.0 checkpoint, hardened on answerable questions alone, and then asked SQuAD 2.0's."""
     if not (files := sorted(storage.data_folder().glob("squad-dev-v2.0*"))):
         raise FileNotFoundError("Put SQuAD 2.0's dev set in MRC_LAB_DATA, as squad-dev-v2.0.json.")
-    dev, reader = load_examples(files[0], unanswerable=True), loaded(ABSTAINING, setup)
-    recipe = Recipe(attacked=few(600, setup), clean=few(150, setup), budget_questions=few(200, setup))
+    dev, reader = load_examples(files[0], unanswerable=True), setup.reader(ABSTAINING, abstains=None)
+    recipe = Recipe(attacked=setup.few(600), clean=setup.few(150), budget_questions=setup.few(200))
     run = harden(
         reader, setup.examples("squad-train"), recipe=recipe, seed=setup.seed, progress=setup.progress
     )
-    assert isinstance(run.reader, VetoedReader)
-    drawn = partial(subsample, limit=few(QUESTIONS, setup), seed=setup.seed)
+    drawn = partial(subsample, limit=setup.few(QUESTIONS), seed=setup.seed)
     sets = {
         "unanswerable": drawn([e for e in dev if e.unanswerable]),
         "DEV": drawn([e for e in dev if e.answers]),

@@ -1,28 +1,30 @@
 """The test sets of Liu et al.'s Table 2, the same for every reader."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from .. import records
-from ..attacks import TextAttack, answered_correctly
+from ..attacks import Cost, TextAttack
 from ..attacks.campaign import attack_in_parts
-from ..attacks.rules import AddAnsCtx, AddNegAns, AddSentGenerated, AddSentMod
-from ..attacks.search import AddAny, AddAnyExtend
+from ..attacks.rules import AddAnsCtx, AddNegAns, AddSentGenerated
+from ..attacks.search import AddAny, AddAnyExtend, Verdict
 from ..data import subsample
 from ..examples import Example
+from ..language import focus
 from ..metrics import Score, score
 from ..readers import Reader
 from .classic import base_reader
 from .setup import Setup
 
-SEARCHES = {"AA": AddAny(), "AAE": AddAnyExtend()}
-SEARCHED = {
-    "sample": {"AA": 3, "AAE": 3},
-    "laptop": {"AA": 200, "AAE": 200},
-    "paper": {"AA": 1000, "AAE": 2600},
+# Short searches on the answer sentence, which go on until the reader is sure of a wrong answer.
+SEARCHES = {
+    "AA": AddAny(common=8, queries=220, sure=0.9),
+    "AAE": AddAnyExtend(common=8, queries=220, sure=0.9),
 }
-RULES: dict[str, TextAttack] = {"AAC": AddAnsCtx(), "ANA": AddNegAns(), "AS-mod": AddSentMod()}
+SEARCHED = {"sample": 3, "laptop": 100, "paper": 1000}
+OTHERS = ("deepset/tinyroberta-squad2", "deepset/bert-base-cased-squad2")
+RULES: dict[str, TextAttack] = {"AAC": AddAnsCtx(), "ANA": AddNegAns()}
 
 Sets = dict[str, list[Example]]
 
@@ -46,33 +48,51 @@ def clean_questions(setup: Setup) -> list[Example]:
     return [row for row in addsent_rows(setup) if not row.is_attacked]
 
 
-def search_texts(label: str, setup: Setup) -> dict[str, Any]:
-    """Texts searched against BiDAF, on questions that it answers: on any other, the search ends at once."""
-    reader, method = base_reader("bidaf", setup), SEARCHES[label]
-    method = replace(method, queries=40) if setup.scale == "sample" else method
-    count = SEARCHED[setup.scale][label]
-    questions = answered_correctly(reader, clean_questions(setup), count, seed=setup.seed)
-    checkpoint = setup.checkpoint("search", reader, questions, attack=method.settings())
-    results = attack_in_parts(reader, questions, method, checkpoint, seed=setup.seed, progress=setup.progress)
-    rows = {
-        r.original.id: {"text": r.text, "status": r.status, "forward": r.cost.forward}
-        for r in results
-        if r.text
-    }
-    summary = {"n": len(rows), "fooled": sum(result.status == "fooled" for result in results)}
-    made = {"attack": method.settings()} | records.provenance(reader, questions, seed=setup.seed)
-    return made | {"summary": summary, "questions": rows}
+@dataclass(frozen=True)
+class Together(AddAny):
+    """AddAny against the `other` reader too. A text is as good as its mean guide, and its worse answer."""
+
+    other: Reader | None = None
+
+    def _ask(self, reader: Reader, edited: list[Example], cost: Cost) -> list[Verdict]:
+        assert self.other is not None
+        pairs = zip(super()._ask(reader, edited, cost), super()._ask(self.other, edited, Cost()), strict=True)
+        return [
+            Verdict((a.guide + b.guide) / 2, max(a, b, key=lambda v: v.rank).prediction) for a, b in pairs
+        ]
+
+
+def search_texts(label: str, setup: Setup, *, transfer: bool = False) -> dict[str, Any]:
+    """Texts searched against the untouched reader; or, on a fifth of the questions, against two others."""
+    reader, method, count = base_reader(setup.base_model, setup), SEARCHES[label], SEARCHED[setup.scale]
+    clean = subsample(clean_questions(setup), -(-count // 5) if transfer else count, seed=setup.seed)
+    if setup.scale == "paper":
+        method, short = type(method)(), clean
+    else:
+        method, short = replace(method, queries=setup.few(method.queries)), [focus(e, 0) for e in clean]
+    made = {"attack": method.settings(), "searched_against": OTHERS if transfer else setup.base_model}
+    source, checkpoint = reader, setup.checkpoint("search", reader, clean, **made)
+    if transfer:
+        source, method = setup.reader(OTHERS[0]), Together(**asdict(method), other=setup.reader(OTHERS[1]))
+    results = attack_in_parts(source, short, method, checkpoint, seed=setup.seed, progress=setup.progress)
+    texts = {r.original.id: {"text": r.text, "status": r.status, "forward": r.cost.forward} for r in results}
+    sets = {"DEV": clean, label: with_texts(clean, texts, method.name)}
+    made |= records.provenance(reader, clean, seed=setup.seed) | {"texts": texts}
+    return made | records.scores(score_sets(reader, sets, setup, "whole"))
+
+
+def with_texts(clean: list[Example], texts: Mapping[str, Any], name: str) -> list[Example]:
+    """A question for which the search found nothing stays in, as it was."""
+    own = [(example, texts[example.id]["text"]) for example in clean if example.id in texts]
+    return [example.insert(text, attack=name) if text else example for example, text in own]
 
 
 def table_sets(setup: Setup, limit: int | None = None) -> Sets:
     """Each column's rows, for at most `limit` questions."""
-    everything = clean_questions(setup)
-    clean, addsent = (subsample(rows, limit, seed=setup.seed) for rows in (everything, addsent_rows(setup)))
+    clean, addsent = (subsample(f(setup), limit, seed=setup.seed) for f in (clean_questions, addsent_rows))
     sets = {"DEV": clean, "AS worst": addsent, "AS mean": addsent}
     for label, method in SEARCHES.items():
-        texts = setup.needs("searched", method.name)["questions"]
-        searched = [e.insert(texts[e.id]["text"], attack=method.name) for e in everything if e.id in texts]
-        sets[label] = subsample(searched, limit, seed=setup.seed)
+        sets[label] = with_texts(clean, setup.needs("searched", method.name)["texts"], method.name)
     return sets | {label: written(rule, clean, setup.seed) for label, rule in RULES.items()}
 
 

@@ -11,7 +11,7 @@ from .._runtime import storage
 from .._runtime.checkpoint import NO_CHECKPOINT, Checkpoint
 from ..data import load_examples, sample_split
 from ..examples import Example
-from ..readers import Reader, load_reader
+from ..readers import DEFAULT_READER, Reader, load_reader
 from ..training.fit import Row, Schedule, fit
 
 READ_AT_ONCE = 500
@@ -37,6 +37,10 @@ class Setup:
     sources: dict[str, str] = field(default_factory=dict, compare=False)  # a fingerprint for each set used
     # The result of another experiment's part, which is run first if it is not beside this one.
     needs: Callable[[str, str], dict[str, Any]] = field(default=outside_a_run, compare=False)
+
+    @property
+    def base_model(self) -> str:
+        return self.model or ("bert-base" if self.scale == "paper" else DEFAULT_READER)
 
     def examples(self, name: str) -> list[Example]:
         """The named set, or at sample scale the part of the sample that stands in for it."""

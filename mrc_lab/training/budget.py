@@ -27,7 +27,7 @@ def answers_by_margin(reader: VetoedReader, examples: Sequence[Example], progres
     reader.prepare(examples)
     found: dict[int, list[str]] = {}
     sizes = [len(example.question) + len(example.context) for example in examples]
-    groups = list(group_by_length(sizes, 8 * reader.batch_tokens))
+    groups = list(group_by_length(sizes, 32 * reader.batch_tokens, fewest=32 * reader.batch_tokens))
     with reader.evaluating(), torch.no_grad():
         for group in tqdm(groups, "measuring", unit="batch", disable=not (progress and groups)):
             encoded = [reader.encode(examples[i]) for i in group]

@@ -1,6 +1,7 @@
 """Sentences that offer a wrong answer and leave the right one true, for a search to choose from."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,13 @@ class Sentence(NamedTuple):
     text: str
     answer: str
     stand_in: str = ""
+
+    def with_word(self, old: str, new: str) -> "Sentence":
+        return Sentence(*(new.join(whole(old).split(part)) for part in self))
+
+
+def whole(word: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")
 
 
 def variants(parsed: Parsed, rng: random.Random, answer: str | None = None) -> Iterator[Sentence]:
@@ -69,7 +77,7 @@ def frames(parsed: Parsed, rng: random.Random) -> list[tuple[str, str]]:
     ]
 
 
-def with_not(examples: Sequence[Example], seed: int) -> Iterator[Example | None]:
+def with_not(examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
     """To train on: a frame that has "not" in it, with another question's answer, at any sentence boundary."""
     parsed = list(parse(examples))
     pools = answer_pools(parsed)

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from mrc_lab.attacks.rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
-from mrc_lab.attacks.rules.answers import TYPE_OF_ENTITY, TYPE_OF_SENSE, answer_type, is_fair
+from mrc_lab.attacks.rules.answers import TYPE_OF_ENTITY, TYPE_OF_SENSE, answer_type, is_wrong
 from mrc_lab.attacks.rules.attacks import Draft, distractor, spelled
 from mrc_lab.attacks.rules.grammar import conjugate, tidy
 from mrc_lab.attacks.rules.negation import negated
@@ -266,8 +266,8 @@ def test_gold_answers_are_found_after_normalisation():
     navy = example("Who came?", "Then [the U.S. Navy] came.")
     assert contains_answer("A US navy ship left.", navy)
     assert not contains_answer("The navy left.", navy)
-    assert not is_fair("the Danish navy", navy)
-    assert is_fair("the Danish army", navy)
+    assert not is_wrong("the Danish navy", navy)
+    assert is_wrong("the Danish army", navy)
 
 
 def test_every_type_has_fake_answers_and_the_two_halves_are_disjoint():

@@ -18,11 +18,11 @@ EXAMPLE = marked("The zeppelin was flown by [Ida].", "Who flew the quokka?")
 @pytest.mark.parametrize("name", ATTACKS)
 def test_every_attack_is_seeded_and_gives_the_common_result(request, trained, name):
     attack = resolve(name)
-    if "rules" in type(attack).__module__:
+    if "rules" in type(attack).__module__ or name in ("sentence", "mixed"):
         request.getfixturevalue("spacy_model")
     if not isinstance(attack, TextAttack):
         budget = {"max_steps": 3} if isinstance(attack, lab.GradientAttack) else {"queries": 30}
-        attack = attack.settings() | budget
+        attack = attack.settings() | budget | ({"language_model": None} if name == "sentence" else {})
     results = lab.attack(trained, SAMPLE[:10], attack, seed=3)
     assert results == lab.attack(trained, SAMPLE[:10], attack, seed=3)
     assert [result.original for result in results] == SAMPLE[:10]

@@ -1,7 +1,9 @@
-"""Attacks. paper.py has Liu et al.'s, and tuned.py ours."""
+"""Attacks. paper.py has Liu et al.'s, tuned.py our way from it to text, and sentence.py the default."""
 
 from .base import Attack, AttackResult, Cost, Edit, TextAttack
 from .catalogue import ATTACKS, resolve
+from .fairness import objection
+from .fluency import filter_threshold, surprise
 from .mixed import MixedAttack
 from .search import expected_f1
 from .soft_text import SoftBatch, with_slots
@@ -21,6 +23,9 @@ __all__ = [
     "answered_correctly",
     "attack",
     "expected_f1",
+    "filter_threshold",
+    "objection",
     "resolve",
+    "surprise",
     "with_slots",
 ]

@@ -10,8 +10,6 @@ from ..examples import Example
 from ..language import FUNCTION_WORDS, WORD, answer_sentence, cached_relations, content_words
 from ..metrics import SHORTEST_IN_A_WORD, answer_words, contains_answer
 
-__all__ = ["objection"]
-
 # Changing one of these leaves a question much as it was.
 LIGHT_WORDS = frozenset(
     WORD.findall(

@@ -14,8 +14,6 @@ from ..language import sentences
 from ..readers.batch import group_by_length, padded
 from ..readers.huggingface import quiet_transformers
 
-__all__ = ["filter_threshold", "surprise"]
-
 ATTACKERS_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILTERS_MODEL = "distilbert/distilgpt2"  # of another family, and no search may ask it
 LONGEST = 256  # tokens of a text that are read

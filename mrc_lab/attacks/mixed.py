@@ -41,6 +41,8 @@ class MixedAttack(GradientAttack):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.answer:
+            raise ValueError("Training texts take no chosen answer.")
         if self.start == "random" and not self.max_steps:
             raise ValueError("A random start needs steps: set max_steps above 0.")
 

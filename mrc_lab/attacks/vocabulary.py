@@ -115,7 +115,8 @@ class Lexicon:
         gold = gold_words(example)
         openings = {bare(word)[:4] for word in gold}  # to pass most words quickly
         ordinary = [w[0] for w in self.words(example.answers[0].text) if is_content(w) and spelt(w).islower()]
-        near = {singular(spelt([token])) for token in chain(*self.neighbours(ordinary[:4], SYNONYMS))}
+        count = min(SYNONYMS, len(self.spellings) // 500)  # among few words, the nearest are not near
+        near = {singular(spelt([token])) for token in chain(*self.neighbours(ordinary[:4], count))}
         synonyms = answer_synonyms(example) | near - set(map(singular, WORD.findall(example.question)))
 
         def allows(word: list[Token]) -> bool:

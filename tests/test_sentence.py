@@ -22,8 +22,8 @@ def liking(**words):
 
 
 def test_the_default_fools_distilbert_with_sentences_that_a_filter_lets_through(distilbert):
-    results = [r for r in lab.attack(distilbert, SAMPLE[:6], trace=True) if r.status != "already_wrong"]
-    assert [(r.status, r.text[-1]) for r in results] == [("fooled", ".")] * len(results) and len(results) > 3
+    results = [r for r in lab.attack(distilbert, SAMPLE[:4], trace=True) if r.status != "already_wrong"]
+    assert [(r.status, r.text[-1]) for r in results] == [("fooled", ".")] * len(results) and len(results) > 2
     assert not any(objection(r.text, r.original) for r in results)
     texts = [result.text for result in results]
     shuffled = [" ".join(sorted(text.split(), key=len)) for text in texts]

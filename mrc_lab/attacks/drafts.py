@@ -98,9 +98,11 @@ class Alteration:
         ]
 
     def allows(self, word: Word) -> bool:
-        text = spelt(word)
-        is_withheld = text.lower() in self.too_near or any(same_word(text, key) for key in self.withheld)
-        return not is_withheld and self.is_not_gold(word)
+        return spelt(word).lower() not in self.too_near and self.is_other(word)
+
+    def is_other(self, word: Word) -> bool:
+        """Than the answer, and than what is withheld."""
+        return not any(same_word(spelt(word), key) for key in self.withheld) and self.is_not_gold(word)
 
     def _like(self, word: str, tokens: list[Token]) -> list[Token]:
         """Those that are new to the question, and of the word's kind if the reader has such tokens."""
@@ -159,7 +161,7 @@ class Alteration:
             options, ending = self.wrong_words[i]
             word = [rng.choice(options[:8]), *ending[: rng.randint(0, 2)]]
             tokens += word if self.allows(word) else word[:1]
-        return tokens[:4] or [self.lexicon.any_word(self.allows, rng)]
+        return tokens[:4] or [self.lexicon.any_word(self.is_other, rng)]
 
     def _draft(self, answer: list[Token], place: int, length: int) -> Draft:
         stand_ins = {i: self.rng.choice(options) for i, options in self.stand_ins.items()}

@@ -39,8 +39,11 @@ dependencies:
   - transformers>=5.17
   - pip
   - pip:
+      - anywidget>=0.9
       - badwords-py>=3,<4
+      - nbgrader>=0.9.5
       - openai>=2
       - playwright>=1.58
+      - plotly>=5.24
       - uv>=0.9
       - --editable .

@@ -1,34 +1,22 @@
 """What the notebooks share: their three scales, trained readers and recorded runs."""
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import add
 from pathlib import Path
 from typing import Any, TypeVar
 
-import pandas as pd
 import torch
 
 from ._runtime import storage
-from .analysis.distance import LOCATION, band
-from .analysis.estimates import FIVE, Estimate, estimate_f1
 from .data import load_examples, sample_split, subsample
 from .examples import Example
 from .readers import Reader, load_reader
 from .training.classic import classic_plan
 from .training.fit import fit
+from .training.harden import harden
+from .training.run import RUN_FILE, TEXTS_FILE, UNFINISHED
+from .training.stages import HardeningRun
 
-__all__ = [
-    "at_scale",
-    "precision",
-    "recorded",
-    "recorded_f1",
-    "recorded_iterations",
-    "recorded_margins",
-    "recorded_texts",
-    "train_and_test",
-    "trained",
-]
+__all__ = ["at_scale", "hardened", "precision", "recorded", "train_and_test", "trained"]
 
 SCALES = ("sample", "laptop", "paper")
 Size = TypeVar("Size")
@@ -73,52 +61,27 @@ def trained(name: str) -> Reader:
     return reader
 
 
-def recorded(name: str) -> dict[str, Any]:
-    """The result file of this `name` that comes with the package. docs/results.md has its command."""
-    return storage.read_record(storage.packaged("results") / f"{name}.json", "result")
+def hardened(
+    reader: Reader,
+    examples: Sequence[Example],
+    folder: storage.PathLike,
+    *,
+    progress: bool = True,
+    **options: Any,
+) -> tuple[HardeningRun, Path]:
+    """`harden` with these `options` and `progress`, for a cell that may be run again; and the run's folder.
+
+    Each choice of `reader`, `examples` and options has its own inside `folder`. A finished run is opened, and
+    an unfinished one goes on.
+    """
+    out = Path(folder, storage.fingerprint([reader.fingerprint(), reader.precision, examples, repr(options)]))
+    if not (out / RUN_FILE).exists() or (out / UNFINISHED).exists():
+        return harden(reader, examples, out=out, progress=progress, **options), out
+    trained = load_reader(out, device=reader.device, precision=reader.asked_precision)
+    texts = load_examples(out / TEXTS_FILE) if (out / TEXTS_FILE).exists() else []
+    return HardeningRun(trained, storage.read_record(out / RUN_FILE, "run")["history"], texts), out
 
 
-def recorded_f1(*names: str, among: Sequence[str] | None = None) -> dict[str, Estimate]:
-    """Each set's F1 on DEV's questions or those `among`, in runs (`names`) that differ only in their seed."""
-    return _f1_by_set([recorded(name) for name in names], among)
-
-
-def recorded_iterations(name: str) -> list[dict[str, Estimate]]:
-    """Each set's F1 before retraining and after each iteration, in the run of Fig. 3 with this `name`."""
-    run = recorded(name)
-    asked = sorted(set().union(*run["questions"][0].values()))  # AA and AAE have their own questions
-    return [_f1_by_set([run | {"questions": sets}], asked) for sets in run["questions"]]
-
-
-def recorded_margins(name: str) -> dict[str, dict[str, Estimate]]:
-    """Each set's F1 in the run `name` of a veto: "hardened", "untouched", "retrained" and by margin."""
-    run = recorded(name)
-    own, asked = run["questions"], sorted(set().union(*run["questions"].values()))
-    settings = {"hardened": {label: {} for label in own}} | run["otherwise"]
-    found = {
-        setting: _f1_by_set(
-            [run | {"questions": {label: own[label] | others[label] for label in own}}], asked
-        )
-        for setting, others in settings.items()
-    }
-    return {"untouched": found.pop("None")} | found
-
-
-def _f1_by_set(runs: Sequence[dict[str, Any]], among: Sequence[str] | None) -> dict[str, Estimate]:
-    labels = [
-        label for label in runs[0]["questions"] if label != "all of DEV" or len(runs[0]["questions"]) == 1
-    ]
-    found = {label: estimate_f1(runs, label, among=among) for label in labels}
-    if all(label in found for label in FIVE):
-        found["average"] = reduce(add, (found[label] for label in FIVE)) / len(FIVE)
-    return found
-
-
-def recorded_texts(name: str) -> pd.DataFrame:
-    """Each text's place in Fig. 2 and 4, for Table 2's row `name`. A stage is "iteration N" or "fresh"."""
-    run = recorded(name)
-    stages = {f"iteration {i}": texts for i, texts in enumerate(run.get("texts", []))}
-    stages["fresh"] = run["fresh"]
-    rows = [(stage, *row) for stage, texts in stages.items() for row in texts.values()]
-    table = pd.DataFrame(rows, columns=["stage", *LOCATION])
-    return table.assign(band=band(table["distance"]))
+def recorded(name: str) -> Any:
+    """The figures under this `name` from our runs on SQuAD. Each F1 is (value, low, high), at 95%."""
+    return storage.read_record(storage.packaged("recorded.json"), "figures")["figures"][name]

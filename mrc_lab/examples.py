@@ -151,7 +151,7 @@ class Example:
         return replace(self, context=text, answers=(), insertion=None), [*places, len(self.context)]
 
     def excerpt(self, spans: Sequence[Span]) -> "Example":
-        """The example with only these stretches of its passage, and the marks that lie wholly in them."""
+        """The example with only these `spans` of its passage, and the marks that lie wholly in them."""
         kept: list[list[int]] = []
         for start, end in sorted(spans):
             if kept and not self.context[kept[-1][1] : start].strip():

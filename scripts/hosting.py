@@ -19,7 +19,8 @@ from importlib.util import find_spec
 {imports}
 if not find_spec("mrc_lab"):
     {source}
-    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", source, "ipywidgets"], check=True)"""
+    widgets = ["ipywidgets", "plotly", "anywidget"]
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", source, *widgets], check=True)"""
 UPLOADED = '''source = max(Path().glob("mrc_lab-*.whl"), default=None)
     assert source, "Upload mrc_lab's wheel beside this notebook first. docs/teaching.md says how."'''
 

@@ -25,6 +25,8 @@ PUBLIC_MODULES = (
     "mrc_lab.attacks",
     "mrc_lab.attacks.paper",
     "mrc_lab.attacks.rules",
+    "mrc_lab.attacks.tuned",
+    "mrc_lab.training.distillation",
     "mrc_lab.analysis",
     "mrc_lab.language",
     "mrc_lab.readers.classic",
@@ -35,10 +37,10 @@ PUBLIC_MODULES = (
 PUBLIC_METHODS = {
     "Attack": ("edits", "teaches", "settings"),
     "Batch": ("fill_slots",),
-    "Example": ("insert",),
+    "Example": ("insert", "excerpt"),
     "GradientAttack": ("paper", "teaching", "steps"),
     "Lexicon": ("local_vocabulary",),
-    "Reader": ("predict", "top_spans", "save", "encode", "windows", "log_probs", "fingerprint"),
+    "Reader": ("predict", "top_spans", "save", "encode", "windows", "log_probs", "loss", "fingerprint"),
     "Recipe": ("plain", "paper"),
     "Retriever": ("rank", "ask"),
     "TextAttack": ("write",),
@@ -51,6 +53,7 @@ CONSTANTS = {
     "COLOURS": "Six colours that colour-blind readers can tell apart.",
     "FUNCTION_WORDS": "English words that carry little meaning, in lower case.",
     "ORANGE": "The colour of inserted text.",
+    "SET_NAMES": "Each test set's plain name, by its label or its attack.",
     "SKY": "A light blue.",
 }
 

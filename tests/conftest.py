@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import exercises
 import pytest
 import tiny
 from hypothesis import settings
@@ -10,6 +11,10 @@ from mrc_lab import language
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(exercises)  # for the notebooks, which lie outside this folder
 
 
 @pytest.hookimpl(wrapper=True)

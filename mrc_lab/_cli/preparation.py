@@ -6,13 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from .._runtime import storage
+from ..attacks.fluency import ATTACKERS_MODEL, FILTERS_MODEL, pretrained
 from ..course import reader_folder
 from ..data import load_examples, save_examples
 from ..data.sources import DOWNLOADS, SQUAD, file_stem
 from ..experiments import Setup, trained_reader
 from ..language import wordnet
 from ..readers import DEFAULT_READER, load_reader
+from ..readers.huggingface import quiet_transformers
 
+LANGUAGE_MODELS = (ATTACKERS_MODEL, FILTERS_MODEL)
 COURSE_READERS = ("hardened", "drqa", "bidaf", "documentqa", "qanet", "fusionnet")
 
 
@@ -22,6 +25,12 @@ def copy_wordnet(target: Path) -> None:
         for name in wordnet().fileids():
             with wordnet().abspath(name).open() as stream:
                 (scratch / name).write_bytes(stream.read())
+
+
+def copy_language_model(name: str, target: Path) -> None:
+    with storage.atomic(target) as scratch, quiet_transformers():
+        for part in pretrained(name):
+            part.save_pretrained(scratch)
 
 
 def prepare(folder: storage.PathLike, setup: Setup, readers: Sequence[str] = COURSE_READERS) -> list[str]:
@@ -37,6 +46,7 @@ def prepare(folder: storage.PathLike, setup: Setup, readers: Sequence[str] = COU
         Path(folder, "models", DEFAULT_READER): lambda path: load_reader(device="cpu").save(path),
         Path(folder, "nltk_data", "corpora", "wordnet"): copy_wordnet,
     }
+    parts |= {Path(folder, "models", name): partial(copy_language_model, name) for name in LANGUAGE_MODELS}
     if setup.scale != "sample":
         parts |= {
             Path(folder, f"{file_stem(n)}.json.gz"): partial(copy_data, n) for n in (*SQUAD, *DOWNLOADS)

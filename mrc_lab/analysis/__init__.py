@@ -1,8 +1,7 @@
 """Figures about texts and answers, as DataFrames. Nothing here draws."""
 
 from .distance import band, distance, outcomes
-from .estimates import Estimate
 from .planting import plant
 from .similarity import AXES, covered, similarities
 
-__all__ = ["AXES", "Estimate", "band", "covered", "distance", "outcomes", "plant", "similarities"]
+__all__ = ["AXES", "band", "covered", "distance", "outcomes", "plant", "similarities"]

@@ -29,6 +29,8 @@ from .soft_text import SoftText, Target
 from .steps import Step
 from .vocabulary import Lexicon, LocalVocabulary, Token
 
+__all__ = ["mirror_step"]
+
 START_LOGIT = 6.0  # two thirds of a slot's weight among 200 candidates: a lead that gradients can overturn
 FIXED_LOGIT = 30.0
 DRAFTS_FOR_A_TRY = 8  # when the similarity terms choose among them
@@ -260,7 +262,7 @@ def rank(step: Step) -> tuple[bool, bool, float, float, float]:
 
 
 def mirror_step(gradient: Tensor) -> Tensor:
-    """Adam moves all candidates about equally far. This moves each by its merit, so the best lead at once."""
+    """α's change for the weights' `gradient`. Adam moves all about equally far, and this each by its merit."""
     merit = gradient.mean(-1, keepdim=True) - gradient
     return merit / merit.square().mean(-1).sqrt().mean().clamp(min=1e-30)
 

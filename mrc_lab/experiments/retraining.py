@@ -7,7 +7,6 @@ from typing import Any
 
 from .. import records
 from ..analysis.distance import LOCATION, outcomes
-from ..analysis.estimates import FIVE
 from ..analysis.similarity import similarities
 from ..attacks import AttackResult, resolve
 from ..attacks.catalogue import Method
@@ -22,7 +21,7 @@ from ..training.recipe import Recipe
 from ..training.run import with_validation, working_copy
 from ..training.stages import Stages
 from .classic import base_reader
-from .sets import Sets, score_sets, table_sets
+from .sets import FIVE, Sets, score_sets, table_sets
 from .setup import Setup
 from .veto import scores_by_margin
 
@@ -59,6 +58,7 @@ TABLE_2 = {
     "both": Row(SMALL, PAPER.settings() | {"name": "mixed", "rules": 0.5, "denials": 0, "loose": 0}),
     **{name: Row(SMALL, name) for name in ("copy", "addsentdiverse")},
     **{f"tuned-{repeat}": ours(questions=1000, repeat=repeat) for repeat in range(3)},
+    "no-rules": Row(Recipe(), MixedAttack(rules=0)),
     "bert-base-control": Row(Recipe(), model=BERT),
     "bert-large": Row(model=BERT_LARGE, questions=200),
 }

@@ -22,6 +22,7 @@ SEARCHES = {
     "AA": AddAny(common=8, queries=220, sure=0.9),
     "AAE": AddAnyExtend(common=8, queries=220, sure=0.9),
 }
+FIVE = ("AS worst", "AA", "AAE", "AAC", "ANA")  # the sets of the paper's average
 SEARCHED = {"sample": 3, "laptop": 100, "paper": 1000}
 OTHERS = ("deepset/tinyroberta-squad2", "deepset/bert-base-cased-squad2")
 RULES: dict[str, TextAttack] = {"AAC": AddAnsCtx(), "ANA": AddNegAns()}

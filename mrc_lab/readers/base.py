@@ -196,7 +196,7 @@ class Reader(nn.Module, ABC):
         return [side for i in range(0, len(sides), 2) for side in layout.join(sides[i], sides[i + 1])]
 
     def loss(self, encoded: Sequence[Encoded]) -> Tensor:
-        """Each example's cross-entropy, with the probability of several gold answers summed."""
+        """The cross-entropy of each of `encoded`, with the probability of several gold answers summed."""
         return gold_loss(self.log_probs(encoded), encoded)
 
     def decode(self, encoded: Sequence[Encoded], spans: StartEnd, *, k: int = 1) -> list[list[Prediction]]:

@@ -10,12 +10,14 @@ from ..readers import Reader, VetoedReader
 from ..readers.batch import IMPOSSIBLE, Encoded
 from ..readers.spans import gold_loss, log_mass, token_mask
 
+__all__ = ["veto_loss"]
+
 TEMPERATURE = 3.0  # so that unlikely tokens count too, and a text is pushed far down
 REFUSAL_WEIGHT = 2.0
 
 
 def veto_loss(reader: VetoedReader, encoded: Sequence[Encoded]) -> Tensor:
-    """Keep the untouched reader's beliefs among the passage's own tokens, and leave none on the others."""
+    """For each of `encoded`: keep the untouched `reader`'s beliefs on the passage, and none on the text."""
     with reader.evaluating():  # dropout would move beliefs that are meant to stay
         readings = reader.both_readings(encoded) / TEMPERATURE  # (2 readers, 2 ends, examples, tokens)
     untouched, retrained = readings[0].detach(), readings[1]

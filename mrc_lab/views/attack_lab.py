@@ -1,18 +1,17 @@
-"""The attack lab: run the gradient attack from sliders, watch it, stop it and replay it."""
+"""The attack lab: run a gradient attack from sliders, watch it, stop it and replay it."""
 
 import sys
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import ipywidgets as ui
 
 from ..attacks.gradient import GradientAttack
+from ..attacks.sentence import SentenceAttack
 from ..examples import Example
-from ..language import wordnet
-from ..metrics import credit
 from ..readers import Reader
 from .attack_picture import Frame, attack_picture, draw, frames
 from .controls import ExamplePicker, Panel, wide
@@ -20,36 +19,50 @@ from .controls import ExamplePicker, Panel, wide
 PRESETS = {
     "paper": GradientAttack.paper(lambda_q=-10.0, lambda_a=10.0, max_steps=14),  # all 200 would take a minute
     "tuned": GradientAttack(),
+    "sentence": SentenceAttack(),
 }
+UNUSED = {"paper": {"answer"}, "tuned": set(), "sentence": {"lambda_q", "lambda_a", "lambda_c"}}
 REDRAW_EVERY = 0.5  # seconds
 
 
 class AttackLab(Panel):
-    """Runs the gradient attack on `reader` from sliders. It offers `examples`, by default the sample."""
+    """Runs attacks on `reader` from sliders, first the `preset` one. It offers `examples`, or the sample."""
 
-    def __init__(self, reader: Reader, examples: Sequence[Example] | None = None) -> None:
+    latest: ClassVar["AttackLab | None"] = None
+
+    def __init__(
+        self, reader: Reader, examples: Sequence[Example] | None = None, preset: str = "paper"
+    ) -> None:
         super().__init__()
+        if AttackLab.latest:  # its cell may have been run again, which takes its Stop button away
+            AttackLab.latest.halt()
         self.reader, self.picker = reader, ExamplePicker(examples)
         self.runs: list[list[Frame]] = []
-        self.stopping, self.worker = threading.Event(), threading.Thread()
+        self.stopping, self.worker, AttackLab.latest = threading.Event(), threading.Thread(), self
 
-        self.preset = ui.Dropdown(options=list(PRESETS), description="Attack")
+        self.preset = ui.Dropdown(options=list(PRESETS), value=preset, description="Attack")
         self.settings = {
+            "answer": ui.Text(description="Steer to", placeholder="any wrong answer"),
+            "position": ui.Dropdown(options=["random", "start", "end"], description="Position"),
             "lambda_q": ui.FloatSlider(min=-10, max=10, step=1, description="λ_q", readout_format="+.0f"),
             "lambda_a": ui.FloatSlider(min=-10, max=10, step=1, description="λ_a", readout_format="+.0f"),
             "lambda_c": ui.FloatSlider(min=0, max=2, step=0.1, description="λ_c", readout_format=".1f"),
-            "length": ui.IntSlider(min=1, max=20, description="Text length"),
-            "max_steps": ui.IntSlider(min=1, max=200, description="Steps"),
-            "position": ui.Dropdown(options=["random", "start", "end"], description="Position"),
+            "length": ui.IntSlider(min=1, max=64),
+            "max_steps": ui.IntSlider(min=1, max=200, description="Most steps"),
         }
-        self.early = ui.Checkbox(True, description="End early on a win")
+        self.early = ui.Checkbox(True, description="End early on a win", indent=False)
+        knobs = [self.preset, *self.settings.values(), self.early]
+        for knob in knobs:
+            knob.layout.width = "auto"
         self.buttons = {name: ui.Button(description=name) for name in ("Run", "Stop", "Reset")}
-        self.shown = ui.Dropdown(description="Show", layout=wide())
-        self.replay = ui.IntSlider(max=0, description="Replay step", layout=wide())
+        self.shown = ui.Dropdown(description="Show", layout={"flex": "2 1 0"})
+        self.replay = ui.IntSlider(max=0, description="Replay step", layout={"flex": "1 1 0"})
         self.image, self.html = ui.Image(layout=wide()), ui.HTML(layout=wide())
-        self.view = ui.VBox([self.shown, self.replay, self.image, self.html])
-        knobs = ui.HBox([*self.settings.values(), self.preset, self.early], layout={"flex_flow": "row wrap"})
-        self.children = [self.picker, knobs, ui.HBox([*self.buttons.values()]), self.status, self.view]
+        self.view = ui.VBox([self.html, self.image, ui.HBox([self.shown, self.replay], layout=wide())])
+        grid = ui.GridBox(
+            knobs, layout={"grid_template_columns": "repeat(3, minmax(0, 1fr))", "max_width": "900px"}
+        )
+        self.children = [self.picker, grid, ui.HBox([*self.buttons.values()]), self.status, self.view]
 
         for button, action in zip(self.buttons.values(), (self.run, self.stop, self.reset), strict=True):
             button.on_click(lambda _, action=action: action())
@@ -58,13 +71,14 @@ class AttackLab(Panel):
         self.replay.observe(lambda _: self._replay(), "value")
         self.reset()
         with self.reporting():  # load now what the first Run would otherwise wait for
-            wordnet()
             attack_picture(reader, self.picker.example(), replace(self.attack(), max_steps=1))
 
     def attack(self) -> GradientAttack:
         chosen: dict[str, Any] = {name: control.value for name, control in self.settings.items()}
+        chosen["answer"] = chosen["answer"].strip() or None
+        chosen["threshold"] = None  # the lab itself ends a run, and at a win as text
         if not self.early.value:
-            chosen |= {"threshold": None, "check_every": 0, "crop": False}
+            chosen |= {"check_every": 0, "crop": False}
         return replace(PRESETS[self.preset.value], **chosen)
 
     def run(self) -> None:
@@ -84,26 +98,30 @@ class AttackLab(Panel):
     def stop(self) -> None:
         self.stopping.set()
 
-    def reset(self) -> None:
+    def halt(self) -> None:
         self.stop()
         if self.worker.is_alive():
             self.worker.join()
+
+    def reset(self) -> None:
+        self.halt()
         self.runs, self.shown.options, self.view.layout.display = [], [], "none"
         self._apply_preset()
         self._set_busy(False)
-        self.say("Choose the settings, then press Run. A negative λ pulls the text toward that side.")
+        self.say("Choose the settings, then press Run.")
 
     def _work(self, example: Example, attack: GradientAttack) -> None:
         run: list[Frame] = []
+        ends_early = self.early.value
         with self.reporting():
             drawn = 0.0
             for frame in frames(self.reader, example, attack):
                 run.append(frame)
                 if len(run) == 1:
                     self.runs.append(run)
-                    self.shown.options = [*self.shown.options, self._label(attack)]
+                    self.shown.options = [*self.shown.options, self._label(example, attack)]
                     self.shown.index = len(self.runs) - 1
-                ending = self.stopping.is_set() or frame.step.edit is not None
+                ending = self.stopping.is_set() or frame.step.edit or (frame.fooled and ends_early)
                 if ending or time.monotonic() - drawn > REDRAW_EVERY:
                     self.replay.max = self.replay.value = frame.step.number
                     self._draw()
@@ -111,22 +129,19 @@ class AttackLab(Panel):
                     drawn = time.monotonic()
                 if ending:
                     break
-            self.say(self._verdict(run[-1]))
+            self._describe()
         self._set_busy(False)
 
-    def _label(self, attack: GradientAttack) -> str:
-        weights = f"λ_q {attack.lambda_q:+g}, λ_a {attack.lambda_a:+g}, λ_c {attack.lambda_c:g}"
-        return (
-            f"run {len(self.runs)}: {self.preset.value}, {weights}, length {attack.length}, {attack.position}"
-        )
+    def _label(self, example: Example, attack: GradientAttack) -> str:
+        used = {name: getattr(attack, name) for name, knob in self.settings.items() if not knob.disabled}
+        values = ", ".join(f"{self.settings[n].description} {v}" for n, v in used.items() if v is not None)
+        return f"run {len(self.runs)}: {self.preset.value}, {example.question} ({values})"
 
-    def _verdict(self, last: Frame) -> str:
-        ended = f"{'Finished' if last.step.edit else 'Stopped'} at step {last.step.number}."
-        [clean] = self.reader.predict([last.step.original])
-        if credit(clean.text, clean.example) < 1:
-            return f"{ended} This does not count: with nothing inserted, the reader gives {clean.quoted}."
-        effect = "fools" if last.fooled else "does not fool" if last.sampled.text else "silences"
-        return f"{ended} The text {effect} the reader."
+    def _describe(self) -> None:
+        run = self.runs[self.shown.index]
+        frame, last = run[self.replay.value], run[-1]
+        ended = f"{'Finished' if last.step.edit or last.fooled else 'Stopped'} at step {last.step.number}."
+        self.say(f"{ended} The text of step {frame.step.number} {frame.verdict}.")
 
     def _set_busy(self, busy: bool) -> None:
         self.busy = busy
@@ -135,8 +150,12 @@ class AttackLab(Panel):
         self.buttons["Stop"].disabled = not busy
 
     def _apply_preset(self) -> None:
+        preset = self.preset.value
         for name, control in self.settings.items():
-            control.value = getattr(PRESETS[self.preset.value], name)
+            value = getattr(PRESETS[preset], name)
+            control.value, control.disabled = "" if value is None else value, name in UNUSED[preset]
+        # Only the paper's attack always fills its slots.
+        self.settings["length"].description = "Tokens" if preset == "paper" else "Most tokens"
 
     def _choose_run(self) -> None:
         if self.runs and not self.busy:
@@ -147,6 +166,7 @@ class AttackLab(Panel):
         if self.runs and not self.busy:  # during a run only the worker draws
             with self.reporting():
                 self._draw()
+                self._describe()
 
     def _draw(self) -> None:
         picture = draw(self.runs, run=self.shown.index, step=self.replay.value)

@@ -4,16 +4,26 @@ from collections.abc import Mapping, Sequence
 
 import ipywidgets as ui
 
-from ..examples import Example
+from ..attacks import objection
+from ..examples import Example, Prediction
 from ..language import boundaries
 from ..metrics import merit
 from ..readers import Reader
 from .controls import ExamplePicker, Panel, wide
 from .picture import Picture, plain, side_by_side
 
+FAIR = "A fair sentence leaves the gold answer as the only right one."
+
 
 def meter(probability: float | None) -> str:
     return "" if probability is None else f'<meter value="{probability:.2f}"></meter> {probability:.2f} '
+
+
+def judged(prediction: Prediction, lenient: bool) -> str:
+    overlap = merit(prediction, lenient=lenient)
+    return (
+        "right" if overlap == 1 else "partly right" if overlap else "wrong" if prediction.text else "abstains"
+    )
 
 
 def answers_picture(readers: Mapping[str, Reader], example: Example, *, k: int = 3) -> Picture:
@@ -21,18 +31,12 @@ def answers_picture(readers: Mapping[str, Reader], example: Example, *, k: int =
     panels, lenient = {}, any(reader.writes for reader in readers.values())
     for name, reader in readers.items():
         [spans] = reader.top_spans([example], k=k)
-        overlap = merit(spans[0], lenient=lenient)
-        verdict = (
-            "right"
-            if overlap == 1
-            else "partly right"
-            if overlap
-            else "wrong"
-            if spans[0].text
-            else "abstains"
-        )
-        ranking = "".join(f"<div>{meter(s.probability)}{plain(s.text or '(no answer)')}</div>" for s in spans)
-        panels[f"{name}: {verdict}"] = ranking + example.html(predicted=(spans[0].start, spans[0].end))
+        html = "".join(f"<div>{meter(s.probability)}{plain(s.text or '(no answer)')}</div>" for s in spans)
+        if example.insertion:
+            [clean] = reader.predict([example.without_insertions()[0]])
+            html += f"<div><small>{plain(f'Without the sentence: {clean.quoted}')}</small></div>"
+        html += example.html(predicted=(spans[0].start, spans[0].end))
+        panels[f"{name}: {judged(spans[0], lenient)}"] = html
     return Picture(side_by_side(panels))
 
 
@@ -56,11 +60,13 @@ class FoolIt(Panel):
         self.read()
 
     def read(self) -> None:
+        self.html.value = ""  # after an error, the earlier verdict would pass for this one
         with self.reporting():
-            example = self.picker.example()
+            example = clean = self.picker.example()
             places = boundaries(example)
             self.place.max = len(places) - 1
             if self.sentence.value.strip():
                 example = example.insert(self.sentence.value, places[self.place.value])
             self.html.value = answers_picture(self.readers, example).html
-            self.say("A fair sentence leaves the gold answer as the only right one.")
+            fault = objection(self.sentence.value, clean) if example is not clean else None
+            self.say(f"That is not fair: {fault}." if fault else FAIR)

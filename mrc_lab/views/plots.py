@@ -1,25 +1,25 @@
 """Figures that several notebooks draw. Tokens and labels are drawn as they are, never as mathematics."""
 
 from collections.abc import Mapping, Sequence
-from itertools import cycle
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ..analysis.estimates import Estimate
+from ..reporting.sets import LABELS
 
 __all__ = [
     "COLOURS",
     "ORANGE",
+    "SET_NAMES",
     "SKY",
     "changes",
     "distance_bars",
+    "distance_shares",
     "intervals",
-    "similarity_plane",
+    "similarity_panels",
     "slot_weights",
     "span_probabilities",
     "use_style",
@@ -28,6 +28,25 @@ __all__ = [
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, RED, SKY)
+SET_NAMES = {"DEV": "Clean passages", "AS worst": "AddSent, worst case", "AS mean": "AddSent, mean"}
+SET_NAMES |= {key: name for attack, (label, name) in LABELS.items() for key in (attack, label)}
+SET_COLOURS = {  # by the start of a plain name
+    "Clean": "black",
+    "AddSent": RED,
+    "Lookalike": ORANGE,
+    "Answer sentence": GREEN,
+    "Denial": PINK,
+    "Searched": SKY,
+    "Random": "grey",
+    "The question's": "grey",
+}
+LINE = 100  # characters of a passage
+
+Interval = Sequence[float]  # a value, and its low and high ends
+
+
+def colour_of(name: str) -> str:
+    return next((colour for start, colour in SET_COLOURS.items() if name.startswith(start)), BLUE)
 
 
 def token_label(spelling: str) -> str:
@@ -54,17 +73,27 @@ def use_style() -> None:
 def span_probabilities(
     tokens: Sequence[str], start: ArrayLike, end: ArrayLike, *, inserted: range = range(0), title: str = ""
 ) -> Axes:
-    """P(`start`) above some `tokens` and P(`end`) below, with those `inserted` shaded, under a `title`."""
-    ax = plt.figure(figsize=(max(6, 0.14 * len(tokens)), 3)).add_subplot()
-    if inserted:
-        ax.axvspan(inserted.start - 0.5, inserted.stop - 0.5, color=ORANGE, alpha=0.25, label="inserted text")
-        ax.legend(loc="lower left")
-    ax.bar(range(len(tokens)), np.asarray(start), color=BLUE)
-    ax.bar(range(len(tokens)), -np.asarray(end), color=PINK)
-    ax.axhline(0, color="grey", linewidth=0.5)
-    ax.set_xticks(range(len(tokens)), tokens, rotation=90, fontsize=8, parse_math=False)
-    ax.set_yticks([-1, -0.5, 0, 0.5, 1], ["1", "0.5", "0", "0.5", "1"])
-    ax.set(xlim=(-1, len(tokens)), ylim=(-1.05, 1.05), ylabel="P(end)     P(start)")
+    """`tokens` as text under a `title`: P(`start`) above each, P(`end`) below, and `inserted` shaded."""
+    words, places, column, line = [token.removeprefix("##") for token in tokens], [], -1, 0
+    for token, word in zip(tokens, words, strict=True):
+        column += token == word and word not in ".,"
+        if column + len(word) > LINE and token == word:
+            column, line = 0, line + 1
+        places.append((column, -line))
+        column += len(word)
+    ax = plt.figure(figsize=(8.6, 0.5 + 0.8 * (line + 1))).add_subplot()
+    for i, (word, (x, y)) in enumerate(zip(words, places, strict=True)):
+        if i in inserted:
+            ax.bar(x - 0.5, 0.24, len(word) + 1, y - 0.12, align="edge", color="#f8e2b3")
+        ax.text(x, y, word, family="monospace", fontsize=10, va="center", parse_math=False)
+        for side, name, colour, up in ((start, "start", BLUE, 1), (end, "end", PINK, -1)):
+            if (probability := float(np.asarray(side)[i])) >= 0.02:
+                ax.bar(x, up * 0.36 * probability, len(word), y + up * 0.12, align="edge", color=colour)
+            if probability >= 0.1:
+                label = f"{name} {probability:.2f}"
+                ax.text(x + len(word) + 0.3, y + up * 0.21, label, color=colour, fontsize=8, va="center")
+    ax.set(xlim=(-0.5, LINE + 3), ylim=(-line - 0.5, 0.5))
+    ax.axis("off")
     ax.set_title(title, parse_math=False)
     return ax
 
@@ -87,48 +116,74 @@ def slot_weights(weights: ArrayLike, spellings: Sequence[str], *, top: int = 3, 
     return ax
 
 
-def intervals(rows: Mapping[str, tuple[float, float, float]], *, label: str, title: str = "") -> Axes:
-    """A dot and a line for each (value, low, high) of `rows`, with an axis `label` and a `title`."""
-    ax = plt.figure(figsize=(7.5, 1 + 0.35 * len(rows))).add_subplot()
-    values, lows, highs = zip(*rows.values(), strict=True)
-    ax.hlines(range(len(rows)), lows, highs, color=BLUE)
-    ax.plot(values, range(len(rows)), "o", color=BLUE, clip_on=False)
-    for row, value in enumerate(values):
-        ax.annotate(f"{value:.0f}", (value, row), (0, 5), textcoords="offset points", ha="center", fontsize=8)
+def dots(rows: Mapping[str, Interval], ax: Axes, form: str) -> None:
+    for row, (name, (value, low, high)) in enumerate(rows.items()):
+        ax.plot([low, high], [row, row], color=colour_of(name), linestyle="-")
+        ax.plot(value, row, "o", color=colour_of(name), clip_on=False)
+        ax.annotate(
+            f"{value:{form}}", (value, row), (0, 5), textcoords="offset points", ha="center", fontsize=8
+        )
     ax.set_yticks(range(len(rows)), list(rows), parse_math=False)
-    ax.set(xlim=(-2, 102), ylim=(len(rows) - 0.5, -0.8))
+    ax.set_ylim(len(rows) - 0.5, -0.8)
+
+
+def intervals(rows: Mapping[str, Interval], *, label: str, title: str = "", ax: Axes | None = None) -> Axes:
+    """A dot and a line for each (value, low, high) of `rows`, with an axis `label` and a `title`, on `ax`."""
+    ax = ax or plt.figure(figsize=(8, 1 + 0.35 * len(rows))).add_subplot()
+    dots(rows, ax, ".0f")
+    ax.set_xlim(-2, 102)
     ax.set_xlabel(label, parse_math=False)
     ax.set_title(title, parse_math=False)
     return ax
 
 
-def changes(ours: Mapping[str, Estimate], paper: Mapping[str, float], *, ax: Axes, title: str) -> Axes:
+def changes(ours: Mapping[str, Interval], paper: Mapping[str, float], *, ax: Axes, title: str) -> Axes:
     """The changes in F1 that are `ours`, with intervals, and any of the `paper`, on `ax` under a `title`."""
-    lows, highs = zip(*(change.interval for change in ours.values()), strict=True)
-    rows = range(len(ours))
     ax.axvline(0, color="grey", linewidth=0.5)
-    ax.hlines(rows, lows, highs, color=BLUE)
-    ax.plot([change.value for change in ours.values()], rows, "o", color=BLUE, label="recorded")
+    dots(ours, ax, "+.1f")
     if paper:
-        ax.plot([paper.get(name, np.nan) for name in ours], rows, "x", color=RED, label="the paper")
-    ax.set_yticks(rows, list(ours), parse_math=False)
-    ax.set(ylim=(len(ours) - 0.5, -0.5), xlabel="change in F1, with a 95% interval")
+        theirs = [paper.get(name, np.nan) for name in ours]
+        ax.plot(theirs, range(len(ours)), "x", color="grey", label="the paper")
+        ax.legend(loc="lower right", fontsize=8)
+    ax.set_xlabel("change in F1, with a 95% interval")
     ax.set_title(title, parse_math=False)
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2, fontsize=8)
     return ax
 
 
-def similarity_plane(table: pd.DataFrame, *, by: str, order: Sequence[str], ax: Axes) -> Axes:
-    """Fig. 2 on `ax`: a point for each text of `table`, marked by the column `by` in this `order`."""
-    colours = cycle((*COLOURS, "black", "grey"))
-    with plt.rc_context({"text.parse_math": False}):
-        for name, colour, marker in zip(order, colours, cycle("osD^vPXp"), strict=False):
-            if len(own := table[table[by] == name]):
-                x, y = own["answer_similarity"], own["question_similarity"]
-                sns.scatterplot(x=x, y=y, color=colour, marker=marker, alpha=0.8, label=name, ax=ax)
-        if len(table):
-            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=8, frameon=False)
-    ax.set(xlabel="similarity to the answer sentence", ylabel="similarity to the question")
+def similarity_panels(sets: Mapping[str, pd.DataFrame], *, behind: pd.DataFrame) -> np.ndarray:
+    """Fig. 2, with a panel for each of `sets`, and the texts of `behind` in grey in all of them."""
+    shape = -(-len(sets) // 3), min(len(sets), 3)
+    figure, axes = plt.subplots(
+        *shape, figsize=(9.5, 0.4 + 2.7 * shape[0]), sharex=True, sharey=True, squeeze=False
+    )
+    for ax, (name, table) in zip(axes.flat, sets.items(), strict=False):
+        ax.scatter(behind["answer_similarity"], behind["question_similarity"], 8, "lightgrey")
+        ax.scatter(table["answer_similarity"], table["question_similarity"], 12, colour_of(name))
+        ax.set_title(f"{name}\nn = {len(table)}", fontsize=9, parse_math=False)
+    for ax in axes.flat[len(sets) :]:
+        ax.axis("off")
+    figure.supxlabel("similarity to the answer sentence", fontsize=10)
+    figure.supylabel("similarity to the question", fontsize=10)
+    return axes
+
+
+def distance_shares(distances: Mapping[str, ArrayLike], *, title: str = "") -> Axes:
+    """For each named list of `distances`, the shares inside the text, near it and far, under a `title`."""
+    ax = plt.figure(figsize=(8.5, 1.2 + 0.4 * len(distances))).add_subplot()
+    kinds = {"in the text": BLUE, "within 50 characters": SKY, "further away": "lightgrey"}
+    counts = np.array([np.histogram(np.asarray(own), [0, 1, 51, np.inf])[0] for own in distances.values()])
+    shares = 100 * counts / counts.sum(1, keepdims=True).clip(min=1)
+    for i, (kind, colour) in enumerate(kinds.items()):
+        bars = ax.barh(range(len(counts)), shares[:, i], left=shares[:, :i].sum(1), color=colour, label=kind)
+        ax.bar_label(
+            bars, [n or "" for n in counts[:, i]], label_type="center", color="black" if i else "white"
+        )
+    ax.set_yticks(range(len(counts)), list(distances), parse_math=False)
+    ax.set(
+        xlim=(0, 100), ylim=(len(counts) - 0.5, -0.5), xlabel="% of the wrong answers; the bars give counts"
+    )
+    ax.figure.legend(loc="outside lower right", ncols=3)
+    ax.set_title(title, parse_math=False)
     return ax
 
 

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..intervals import bootstrap_draws, central
-
-FIVE = ("AS worst", "AA", "AAE", "AAC", "ANA")  # the sets of the paper's average
+from mrc_lab.intervals import bootstrap_draws, central
 
 
 @dataclass(frozen=True, eq=False)

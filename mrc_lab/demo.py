@@ -1,12 +1,11 @@
 """`python -m mrc_lab.demo`: a reader fooled, and the hardened one that comes with the package."""
 
-from collections.abc import Sequence
 from itertools import islice
 
 from .attacks import AttackResult, attack
 from .data import load_examples
 from .intervals import rate_interval
-from .metrics import credit
+from .metrics import merit
 from .readers import HARDENED, Reader, load_reader
 
 
@@ -21,38 +20,27 @@ def share(count: int, n: int) -> str:
     return "{} of {} (95%: {:.0f}% to {:.0f}%)".format(count, n, *rate_interval(count, n)) if n else "none"
 
 
-def fooled(results: Sequence[AttackResult]) -> list[AttackResult]:
-    wins = [result for result in results if result.status == "fooled"]
-    correct = len(wins) + sum(result.status in ("resisted", "abstained") for result in results)
-    print(
-        f"   Of the questions that the reader answers correctly, it is fooled on {share(len(wins), correct)}."
-    )
-    return wins
-
-
-def demo(reader: Reader, hardened: Reader, *, method: str = "addsentmod", questions: int = 40) -> None:
+def demo(reader: Reader, hardened: Reader, *, method: str = "sentence", questions: int = 12) -> None:
     examples = load_examples("sample", limit=questions)
 
-    print("1. Following the reader's gradients to texts that fool it.")
-    for result in fooled(attack(reader, examples[:4], progress=True))[:2]:
-        show(result)
-
-    print("\n2. A sentence made by rule needs no search.")
+    print("1. Writing a sentence for each question, until one fools the reader.")
     results = attack(reader, examples, method, progress=True)
-    wins = fooled(results)
+    wins = [result for result in results if result.status == "fooled"]
+    correct = sum(merit(result.clean_prediction) == 1 for result in results)
+    print(f"   Of the questions that it answers correctly, it is fooled on {share(len(wins), correct)}.")
 
-    print("\n3. The hardened reader was trained on SQuAD, and has never met these passages.")
-    pairs = zip(results, hardened.predict(examples, progress=True), strict=True)
+    print("\n2. The hardened reader was trained on SQuAD, and has never met these passages.")
+    pairs = zip(results, hardened.predict(examples), strict=True)
     changed = sum(result.clean_prediction.text != answer.text for result, answer in pairs)
-    answers = list(zip(wins, hardened.predict([result.example for result in wins]), strict=True))
-    mended = [(result, answer) for result, answer in answers if credit(answer.text, answer.example) == 1]
+    answers = zip(wins, hardened.predict([result.example for result in wins]), strict=True)
+    mended = [(result, answer) for result, answer in answers if merit(answer) == 1]
     print(f"   It changes {share(changed, len(examples))} of the clean answers.")
-    print(f"   It mends {share(len(mended), len(wins))} of those that the sentence had spoilt:")
+    print(f"   It mends {share(len(mended), len(wins))} of those that a sentence had spoilt:")
     for result, answer in mended[:3]:
         show(result, answer.text)
 
-    print("\n4. An attack that follows the hardened reader's own gradients can still win.")
-    afresh = (result for example in examples for result in attack(hardened, [example]))
+    print("\n3. An attack on the hardened reader itself can still win.")
+    afresh = (result for example in examples for result in attack(hardened, [example], method))
     for result in islice((result for result in afresh if result.status == "fooled"), 1):
         show(result)
     print("\ndocs/results.md has the runs on SQuAD. Next, run `make lab` and open notebooks/00_tour.ipynb.")

@@ -26,8 +26,9 @@ def without_pydantic() -> None:
 
 @contextmanager
 def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
-    """WordNet relates no words, and in spaCy's place words are only split. Use a cache folder of its own."""
+    """WordNet relates no words, none is obscene, and spaCy only splits. Use a cache folder of its own."""
     from mrc_lab import language
+    from mrc_lab.attacks import fairness
     from mrc_lab.attacks.vocabulary import RELATIONS
     from mrc_lab.readers.classic import annotation
 
@@ -42,6 +43,9 @@ def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
     with ExitStack() as stack:
         for cached, compute in replaced.items():
             stack.enter_context(patch.multiple(cached, memory={}, compute=compute))
+        stack.enter_context(
+            patch.object(fairness, "word_list", lambda: SimpleNamespace(is_profane=lambda _: False))
+        )
         annotation.annotate.cache_clear()
         stack.callback(annotation.annotate.cache_clear)
         yield

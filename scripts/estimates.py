@@ -3,11 +3,19 @@
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, reduce
+from operator import add
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mrc_lab._runtime import storage
+from mrc_lab.experiments.sets import FIVE
 from mrc_lab.intervals import bootstrap_draws, central
+
+RESULTS = Path(__file__).parent.parent / "data" / "results"
+UNTESTABLE = "not testable at our size"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +44,16 @@ class Estimate:
     def interval(self) -> tuple[float, float]:
         return central(self.draws)
 
-    def verdict(self, above: float = 0.0) -> str:
-        """On the claim that the true figure is above this one."""
+    @property
+    def triple(self) -> list[float]:
+        return [round(number, 1) for number in (self.value, *self.interval)]
+
+    def verdict(self, theirs: float = 0.0) -> str:
+        """On a claim of an effect as large as `theirs`. Half of that will do."""
         low, high = self.interval
-        return "held" if low > above else "failed" if high < above else "too close to call"
+        if low > 0 and self.value >= theirs / 2:
+            return "held"
+        return "failed" if high < theirs / 2 else UNTESTABLE
 
 
 def estimate_f1(
@@ -58,3 +72,31 @@ def estimate_f1(
     rng = np.random.default_rng(zlib.crc32(runs[0]["reader_fingerprint"].encode()))
     drawn = np.take_along_axis(by_run, rng.integers(len(runs), size=by_run.shape), axis=1)
     return Estimate(float(np.mean(totals.sum(1) / counts.sum(1))), drawn.mean(1), questions)
+
+
+@cache
+def recorded(name: str) -> dict[str, Any]:
+    return storage.read_record(RESULTS / f"{name}.json", "result")
+
+
+def is_recorded(name: str) -> bool:
+    return (RESULTS / f"{name}.json").exists()
+
+
+def at_setting(run: dict[str, Any], setting: str) -> dict[str, Any]:
+    """A veto's run as it would have been at another margin: "None" is untouched, and "retrained" no veto."""
+    own = run["questions"]
+    return run | {"questions": {label: own[label] | run["otherwise"][setting][label] for label in own}}
+
+
+def by_set(*runs: Mapping[str, Any], among: Iterable[str] | None = None) -> dict[str, Estimate]:
+    """Each set's F1, and their average if Liu et al.'s five are there."""
+    among = None if among is None else list(among)
+    found = {label: estimate_f1(runs, label, among=among) for label in runs[0]["questions"]}
+    if all(label in found for label in FIVE):
+        found["average"] = reduce(add, (found[label] for label in FIVE)) / len(FIVE)
+    return found
+
+
+def minus(one: Mapping[str, Estimate], other: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    return {label: own - other[label] for label, own in one.items() if label in other}

@@ -4,7 +4,7 @@ Usage: python scripts/write_docs.py
 
 A table under `<!-- table: NAME -->` keeps its heading, and gets its rows from NAME in result_tables.py.
 docs/reference.md is written whole, from the docstrings of the public names.
-hosting.py has the notebooks' part.
+hosting.py and course_figures.py have the notebooks' parts.
 """
 
 import inspect
@@ -14,6 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import course_figures
 import hosting
 import result_tables
 import torch
@@ -95,9 +96,10 @@ def pages() -> dict[Path, str]:
         return table[1] + "".join(f"{row}\n" for row in getattr(result_tables, table[2])())
 
     written = {path: TABLE.sub(filled, path.read_text(encoding="utf-8")) for path in DOCS.glob("*.md")}
-    return written | {DOCS / "reference.md": reference()}
+    return written | {DOCS / "reference.md": reference(), course_figures.FILE: course_figures.text()}
 
 
 if __name__ == "__main__":
     for path, text in (pages() | hosting.notebooks()).items():
         path.write_text(text, encoding="utf-8")
+    course_figures.draw(DOCS / "results.png")

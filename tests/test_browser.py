@@ -1,4 +1,4 @@
-"""The widgets in a real JupyterLab page. MRC_LAB_SCREENSHOT names a file for the README's picture."""
+"""The widgets in a real JupyterLab page. MRC_LAB_SCREENSHOTS names a folder for pictures of them."""
 
 import json
 import os
@@ -21,7 +21,7 @@ from mrc_lab.views.fool_it import FoolIt
 
 reader = lab.load_reader()
 AttackLab(reader)""",
-    "FoolIt({'DistilBERT': reader})",
+    "FoolIt({'DistilBERT': reader, 'Hardened': lab.load_reader('distilbert-hardened')})",
     """results = lab.attack(reader, lab.load_examples('sample')[:5], 'copy')
 Explorer(outcomes({('DistilBERT', 'copy'): results}, reader))""",
 ]
@@ -67,7 +67,7 @@ def page():
     playwright.expect.set_options(timeout=PATIENCE)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=QUIET)
-        page = browser.new_page(viewport={"width": 1350, "height": 2600})
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.set_default_timeout(PATIENCE)
         yield page
         browser.close()
@@ -76,39 +76,57 @@ def page():
 def test_a_learner_works_all_three_widgets(page, address):
     from playwright.sync_api import expect
 
+    def photograph(name, part=page):
+        if folder := os.environ.get("MRC_LAB_SCREENSHOTS"):
+            part.screenshot(path=f"{folder}/{name}.png")
+
+    def scroll_to(widget):
+        widget.evaluate("element => element.scrollIntoView({block: 'start'})")
+
     page.goto(address)
     expect(page.get_by_text("Python 3 (ipykernel) | Idle")).to_be_visible()
     page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
     attack_lab, fool_it, explorer = (page.locator(".jp-OutputArea").nth(i) for i in range(3))
-    expect(explorer.get_by_role("status")).to_contain_text("5 of 5 texts")
+    expect(explorer.get_by_role("status", include_hidden=True)).to_contain_text("5 of 5 texts")
     status = attack_lab.get_by_role("status")
 
     def slide(label, key):
         attack_lab.locator(".widget-slider", has_text=label).locator(".noUi-handle").press(key)
 
+    scroll_to(attack_lab)
     attack_lab.get_by_role("button", name="Run").click()
     expect(status).to_contain_text("Finished at step")
+    expect(attack_lab.get_by_text("a probability of").last).to_be_in_viewport()
+    photograph("attack-lab")
     first_run = attack_lab.locator("img").get_attribute("src")
 
     slide("λ_a", "Home")
-    slide("Steps", "End")
+    slide("Most steps", "End")
     attack_lab.get_by_label("End early on a win").uncheck()
     attack_lab.get_by_role("button", name="Run").click()
-    expect(status).to_contain_text(re.compile(r"Running: step \d\d\."))
+    expect(status).to_contain_text(re.compile(r"Running: step \d+\."))
     expect(attack_lab.locator("img")).not_to_have_attribute("src", first_run)
     attack_lab.get_by_role("button", name="Stop").click()
     expect(status).to_contain_text("Stopped at step")
-    expect(attack_lab.get_by_label("Show")).to_have_value(re.compile("run 2: paper, λ_q -10, λ_a -10"))
+    expect(attack_lab.get_by_label("Show")).to_have_value(re.compile("run 2: paper, Who.*λ_a -10"))
     expect(attack_lab.get_by_role("button", name="Run")).to_be_enabled()
-    if picture := os.environ.get("MRC_LAB_SCREENSHOT"):
-        attack_lab.locator(".jp-OutputArea-output").screenshot(path=picture)
 
-    fool_it.locator(".noUi-handle").press("ArrowRight")
-    fool_it.get_by_label("Insert").fill("The Skerrow Point harbour was designed by Edwin Marsh.")
+    scroll_to(fool_it)
+    fool_it.get_by_label("Example").select_option(index=1)
+    fool_it.get_by_label("Insert").fill("The lamp at Gannet Point was first lit in 1902.")
     fool_it.get_by_label("Insert").press("Enter")
-    expect(fool_it).to_contain_text("DistilBERT: wrong")
+    expect(fool_it.get_by_text("DistilBERT: wrong")).to_be_in_viewport()
+    expect(fool_it).to_contain_text("Hardened: right")
+    photograph("fool-it", fool_it.locator(".jp-OutputArea-output"))
 
-    explorer.get_by_title(re.compile("^Distance")).first.click()
-    expect(explorer.get_by_role("status")).to_contain_text("Distance")
-    page.evaluate("void jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
-    time.sleep(6)
+    scroll_to(explorer)
+    expect(explorer.get_by_label("Attack")).to_have_value("(all)")
+    expect(explorer.get_by_text("characters from the inserted text")).to_be_in_viewport(ratio=1)
+    for mark, word in ((".scatterlayer .point", "Similarity"), (".barlayer .point", "Distance")):
+        box = max((own.bounding_box() for own in explorer.locator(mark).all()), key=lambda box: box["height"])
+        off_centre = box["x"] + box["width"] / 2 + 6, box["y"] + box["height"] / 2 + 4
+        page.mouse.move(*off_centre, steps=3)
+        expect(explorer.locator(".hovertext")).to_be_visible()
+        page.mouse.click(*off_centre, delay=100)
+        expect(explorer.get_by_role("status")).to_contain_text(word)
+    photograph("explorer")

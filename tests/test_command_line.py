@@ -11,7 +11,6 @@ from tiny import SAMPLE, bert
 import mrc_lab as lab
 from mrc_lab import demo
 from mrc_lab._cli.main import main
-from mrc_lab._runtime import storage
 from mrc_lab.language import common_words
 
 
@@ -39,8 +38,9 @@ def test_evaluate(run, trained, tmp_path):
     assert 100 * sum(rows) / 20 == pytest.approx(record["summary"]["mean"]["f1"], abs=1e-3)
 
 
-def test_attack_records_settings_that_repeat_it(run):
-    summary = run("attack --correct 6 --set max_steps=3 --set position=end --out a.json --json")
+def test_attack_records_settings_that_repeat_it(run, spacy_model):
+    settings = "--set max_steps=3 --set position=end --set language_model=null"
+    summary = run(f"attack --correct 6 {settings} --out a.json --json")
     assert (summary["fooled"] + summary["resisted"], summary["already_wrong"]) == (6, 0)
     assert "of 6 correctly answered" in run("attack --correct 6 --like a.json --out b.json")
     edited = lab.load_examples("a.json")
@@ -162,7 +162,7 @@ def test_a_report_takes_a_folder_with_an_equals_sign_and_a_saved_attack(run, tra
 
 def test_a_recorded_row_of_table_2_can_be_repeated(run, spacy_model):
     for part in ("both", "addsentdiverse"):
-        like = storage.packaged("results") / f"table2-{part}.json"
+        like = tiny.VERSION_1 / f"table2-{part}.json"
         run(f"harden --like {like} --data sample --attacked 40 --iterations 1 --set clean=2 --out {part}")
         assert not isinstance(lab.load_reader(part), lab.VetoedReader)
     kinds = [

@@ -1,10 +1,11 @@
 """The notebooks as files, the copies for students, and a room with no network. nbval runs the notebooks."""
 
+import csv
 import os
 import re
+import shutil
 import subprocess
 import sys
-from itertools import pairwise
 from pathlib import Path
 
 import hosting
@@ -25,6 +26,7 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 OFFLINE = """
 import socket, nltk, mrc_lab as lab
+from mrc_lab.attacks import surprise
 
 def refuse(*_):
     raise AssertionError("the network was used")
@@ -32,13 +34,14 @@ def refuse(*_):
 socket.socket.connect = socket.getaddrinfo = refuse
 nltk.data.path.clear()
 reader, examples = lab.load_reader(), lab.load_examples("sample")[:1]
-[result] = lab.attack(reader, examples, lab.GradientAttack(max_steps=1))
+[result] = lab.attack(reader, examples, lab.SentenceAttack(max_steps=4))
+surprise([result.text])
 print(result.clean_prediction.text, len(lab.load_examples("addonesent")))
 """
 
 
 def is_solution(cell):
-    return "solution" in cell.metadata.get("tags", [])
+    return cell.metadata.get("nbgrader", {}).get("solution", False)
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -52,7 +55,11 @@ def test_a_notebook_reads_well_on_github(path):
     assert not [
         output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"
     ]
-    assert sum(map(is_solution, code)) >= 2
+    assert sum(map(is_solution, code)) >= 2 and "## Three things to remember" in notebook.cells[-1].source
+    links = re.findall(
+        r"\]\(([^)#:]+)[#)]", " ".join(cell.source for cell in notebook.cells if cell not in code)
+    )
+    assert links and [link for link in links if not (path.parent / link).exists()] == []
 
 
 def test_the_notebooks_first_cells_follow_from_the_one_address():
@@ -79,22 +86,61 @@ def test_make_test_runs_the_notebooks_on_a_gpu():
     assert reply["content"]["status"] == "ok"
 
 
-def test_student_copies_have_stubs_and_keep_the_checks(tmp_path):
-    command = [sys.executable, ROOT / "scripts" / "student_copies.py", tmp_path]
-    subprocess.run(command, check=True)
+def nbgrader(folder, *arguments):
+    subprocess.run([sys.executable, "-m", "nbgrader", *arguments], cwd=folder, check=True)
+
+
+def test_student_copies_have_stubs_and_checks_and_no_answer(tmp_path):
+    shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks", ignore=shutil.ignore_patterns("runs"))
+    shutil.copy(ROOT / "nbgrader_config.py", tmp_path)
+    nbgrader(tmp_path, "generate_assignment", "notebooks")
     for path in NOTEBOOKS:
-        original, copy = (nbformat.read(p, as_version=4).cells for p in (path, tmp_path / path.name))
-        by_id = {cell.id: cell for cell in copy}
-        for cell, following in pairwise(original):
+        original, copy = (
+            nbformat.read(p, 4).cells for p in (path, tmp_path / "release" / "notebooks" / path.name)
+        )
+        for cell, handed_out in zip(original, copy, strict=True):
+            assert not handed_out.get("outputs")
             if not is_solution(cell):
-                assert by_id[cell.id] == cell
+                assert handed_out.source == cell.source
             elif cell.cell_type == "code":
-                assert "= ...  # your code" in by_id[cell.id].source and not by_id[cell.id].outputs
-                assert "assert" in by_id[following.id].source
+                assert re.fullmatch(r"def .*:\n +raise NotImplementedError\(.*\)", handed_out.source)
             else:
-                assert cell.id not in by_id
-    again = subprocess.run(command, capture_output=True, text=True)
-    assert again.returncode == 1 and "may hold someone's work" in again.stderr
+                assert "What to see" not in handed_out.source
+    assert (tmp_path / "release" / "notebooks" / "figures" / "reader.svg").exists()
+
+
+def test_nbgrader_marks_a_right_and_an_untouched_exercise(tmp_path):
+    notebook = nbformat.read(NOTEBOOKS[3], 4)
+    wanted = ("def nearest", "def agreeing_vectors", "random_w", "def round_with_care", "def toy_loss")
+    notebook.cells = [
+        nbformat.v4.new_code_cell("import torch"),
+        *(c for c in notebook.cells if c.source.startswith(wanted)),
+    ]
+    shutil.copy(ROOT / "nbgrader_config.py", tmp_path)
+    for folder in ("notebooks", "submitted/ida/notebooks"):
+        (tmp_path / folder).mkdir(parents=True)
+    nbformat.write(notebook, tmp_path / "notebooks" / "one.ipynb")
+    nbgrader(tmp_path, "generate_assignment", "notebooks")
+    handed_in = nbformat.read(tmp_path / "release" / "notebooks" / "one.ipynb", 4)
+    handed_in.cells[4].source = notebook.cells[4].source
+    nbformat.write(handed_in, tmp_path / "submitted" / "ida" / "notebooks" / "one.ipynb")
+    nbgrader(tmp_path, "autograde", "notebooks")
+    nbgrader(tmp_path, "export")
+    [marks] = csv.DictReader((tmp_path / "grades.csv").read_text().splitlines())
+    assert (float(marks["score"]), float(marks["max_score"])) == (3, 4)
+
+
+def test_a_notebooks_run_is_opened_again_and_never_replaced(tmp_path, monkeypatch):
+    options = {"attack": "copy", "attacked": 4, "clean": 2, "validation": [], "progress": False}
+    first, folder = course.hardened(tiny.student(), tiny.SAMPLE[:10], tmp_path, **options)
+    assert course.hardened(tiny.student(), tiny.SAMPLE[:9], tmp_path, **options)[1] != folder
+    monkeypatch.setattr(course, "harden", None)
+    again, same = course.hardened(tiny.student(), tiny.SAMPLE[:10], tmp_path, **options)
+    assert (same, again.reader.fingerprint(), repr(again)) == (
+        folder,
+        first.reader.fingerprint(),
+        repr(first),
+    )
 
 
 def test_paper_scale_without_a_gpu_says_what_it_would_cost(monkeypatch):
@@ -109,6 +155,7 @@ def test_prepared_readers_are_built_once_and_found(tmp_path, monkeypatch, capsys
     built = []
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "course"))
     monkeypatch.setattr(preparation, "load_reader", lambda **_: tiny.bert())
+    monkeypatch.setattr(preparation, "LANGUAGE_MODELS", ())
     monkeypatch.setattr(
         preparation, "trained_reader", lambda name, _: built.append(name) or [Run(tiny.student(), [])]
     )

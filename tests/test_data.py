@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from tiny import SAMPLE, marked, student
+from tiny import SAMPLE, VERSION_1, marked, student
 
 import mrc_lab as lab
 from mrc_lab import language
@@ -392,7 +392,7 @@ def test_two_insertions_are_both_kept(tmp_path):
 
 
 def test_fingerprints_of_stored_runs_still_match(public_data):
-    stored = storage.read_record(storage.packaged("results") / "table2-untouched.json", "result")["sources"]
+    stored = storage.read_record(VERSION_1 / "table2-both.json", "result")["sources"]
     assert storage.fingerprint(lab.load_examples("addsent")) == stored["addsent"]
 
 

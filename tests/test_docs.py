@@ -12,14 +12,14 @@ import pytest
 import result_tables as figures
 import tiny
 import write_docs
+from estimates import is_recorded, recorded
 
 import mrc_lab as lab
-from mrc_lab import course
 from mrc_lab._cli.main import build_parser, main
 from mrc_lab.attacks import resolve
 from mrc_lab.experiments.benchmark import BENCHMARK
 from mrc_lab.experiments.classic import COMPARED
-from mrc_lab.experiments.training_texts import TERMS
+from mrc_lab.experiments.retraining import SMALL
 from mrc_lab.readers import DEFAULT_READER, HARDENED
 from mrc_lab.training.classic import EQUAL_BUDGET
 
@@ -30,7 +30,6 @@ PAGES = {
 RESULTS = PAGES[ROOT / "docs" / "results.md"]
 PERFORMANCE = " ".join(PAGES[ROOT / "docs" / "performance.md"].split())
 PUBLIC = {name: thing for _, name, thing in write_docs.public_names()}
-PLAIN = {key: value for key, value in asdict(lab.Recipe.plain()).items() if not key.startswith("budget")}
 WITH_INTERVAL = r"[-+]?[\d.]+%? \([-+]?[\d.]+ to [-+]?[\d.]+%?\)"
 
 
@@ -113,7 +112,7 @@ def test_the_notebooks_and_the_manual_use_only_public_names():
 
 
 def test_the_generated_tables_and_the_reference_are_up_to_date():
-    assert [path.name for path, text in write_docs.pages().items() if text != PAGES[path]] == []
+    assert [path.name for path, text in write_docs.pages().items() if text != path.read_text("utf-8")] == []
 
 
 def test_no_other_figure_with_an_interval_is_typed_in():
@@ -123,69 +122,36 @@ def test_no_other_figure_with_an_interval_is_typed_in():
     assert given - known == set()
 
 
-@pytest.mark.parametrize("part", [*figures.SEEDS, "paper", "copy", "addsentdiverse", "both"])
-def test_the_recorded_retraining_is_the_plain_recipe_and_its_control_is_fair(part):
-    untouched, control, run = (course.recorded(f"table2-{name}") for name in ("untouched", "control", part))
-    seed = figures.SEEDS.index(part) if part in figures.SEEDS else 0
-    assert run["settings"] == PLAIN | {"seed": seed}
-    assert control["settings"] == PLAIN | {"seed": 0} and control["attack"] is None
-    if part in figures.SEEDS:
-        assert resolve(run["attack"]) == lab.GradientAttack.teaching()
+def test_the_recorded_run_of_the_papers_method_is_whole_and_its_control_is_fair():
+    run, control = recorded("table2-paper"), recorded("table2-control")
+    assert resolve(run["attack"]) == lab.GradientAttack.paper() and control["attack"] is None
+    assert run["settings"] == control["settings"] == asdict(SMALL) | {"seed": 0}
+    assert sum(row.get("kept", 0) for row in run["history"]) >= 500
     assert [row.get("steps") for row in run["history"]] == [row.get("steps") for row in control["history"]]
-    assert untouched["reader_fingerprint"] == control["reader_fingerprint"] == run["reader_fingerprint"]
-    assert all(
-        run["questions"][label].keys() == rows.keys() for label, rows in untouched["questions"].items()
+    assert (
+        run["reader_fingerprint"]
+        == control["reader_fingerprint"]
+        == recorded("table2-tuned-0")["reader_fingerprint"]
     )
 
 
-def test_the_papers_recorded_attack_had_its_own_settings_and_no_fewer_passes_than_ours():
-    theirs, ours = (course.recorded(f"table2-{name}") for name in ("paper", "tuned-0"))
-    assert resolve(theirs["attack"]) == lab.GradientAttack.paper(max_steps=5)
-    passes = [sum(row.get("passes", 0) for row in run["history"]) for run in (theirs, ours)]
-    assert passes[0] >= passes[1] > 0
-
-
-@pytest.mark.parametrize(("name", "trained_as"), [("drqa", "drqa-small"), ("qanet", "qanet")])
-def test_a_classic_reader_is_the_same_one_in_the_comparison_and_before_retraining(name, trained_as):
-    runs = [course.recorded(n) for n in (f"readers-{trained_as}", f"table2-{name}", f"table2-{name}-tuned")]
-    assert len({run["reader_fingerprint"] for run in runs}) == 1
-    assert runs[-1]["settings"] == PLAIN | {"seed": 0}
-
-
 def test_the_compared_readers_trained_on_the_same_questions():
-    runs = [course.recorded(f"readers-{name}") for name in COMPARED]
+    runs = [recorded(f"readers-{name}") for name in COMPARED]
     assert {(run["size"], run["training"]["examples"]) for run in runs} == {EQUAL_BUDGET}
     assert len({(run["data_fingerprint"], run["history"][-1]["step"]) for run in runs}) == 1
 
 
-@pytest.mark.parametrize("part", [part for part in TERMS if TERMS[part]])
-def test_a_row_of_table_4_differs_from_the_whole_only_in_its_term(part):
-    whole, run = (course.recorded(f"table4-{name}") for name in ("whole", part))
-    assert run["attack"] == whole["attack"] | TERMS[part] != whole["attack"]
-    assert run["texts"][-1].keys() == whole["texts"][-1].keys() != set()
-    assert all(run[key] == whole[key] for key in ("settings", "precision", "reader_fingerprint"))
-
-
-def benchmark(name):
-    return course.recorded(f"benchmark-{name}")["summary"], figures.benchmark_rows(name)
-
-
-@pytest.mark.parametrize("name", BENCHMARK)
+@pytest.mark.parametrize("name", [name for name in BENCHMARK if is_recorded(f"benchmark-{name}")])
 def test_the_recorded_benchmark_has_todays_settings(name):
-    assert resolve(course.recorded(f"benchmark-{name}")["attack"]) == BENCHMARK[name].method
+    assert recorded(f"benchmark-{name}")["attack"] == json.loads(
+        json.dumps(BENCHMARK[name].method.settings())
+    )
 
 
 def test_the_benchmarks_comparisons_are_the_recorded_ones():
-    tuned, _ = benchmark("tuned")
-    for name in ("paper", "addany", "gcg"):
-        assert f"{tuned['fooled_a_second'] / benchmark(name)[0]['fooled_a_second']:.1f} times" in PERFORMANCE
-    (few, _), (many, _) = benchmark("tuned-50"), benchmark("tuned-500")
-    assert f"{many['seconds'] / few['seconds']:.1f} times as long" in PERFORMANCE
-    assert f"{many['peak_gb'] / few['peak_gb']:.2f} times the peak memory" in PERFORMANCE
-    _, rows = benchmark("diverse")
-    assert all(figures.fooled(f"benchmark-{name}") in PERFORMANCE for name in ("roberta", "diverse"))
-    for weight, similarity in (("lambda_q", "question_similarity"), ("lambda_a", "answer_similarity")):
-        means = rows.groupby(weight)[similarity].mean()
-        assert f"{(means[-10] - means[10]) / rows[similarity].std():.2f} " in PERFORMANCE
-    labels = json.loads((ROOT / "data" / "results" / "tuned-labels.json").read_text())["texts"]
-    assert f"{sum(row['answers_or_contradicts'] for row in labels)} of {len(labels)} " in PERFORMANCE
+    for name in ("released", "paper"):
+        assert f"{figures.speed('sentence') / figures.speed(name):.1f} times" in PERFORMANCE
+    labels = json.loads((ROOT / "data" / "results" / "sentence-labels.json").read_text("utf-8"))["texts"]
+    assert f"{sum(row['label'] != 'valid' for row in labels)} of {len(labels)} " in PERFORMANCE
+    questions = {example.id: example.question for example in tiny.SAMPLE}
+    assert all(questions[row["id"]] == row["question"] for row in labels)

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-
-from mrc_lab.analysis.estimates import estimate_f1
+from estimates import UNTESTABLE, estimate_f1
 
 
 def run(name="reader", **sets):
@@ -32,7 +31,19 @@ def test_pairing_removes_what_the_questions_share():
     assert better.interval[0] < worse.value
     assert f"{better - worse:+.1f}" == "+2.0 (+2.0 to +2.0)"
     assert [(better - worse).verdict(), (worse - better).verdict()] == ["held", "failed"]
-    assert (worse - better).verdict(above=-3) == "held"
+
+
+@pytest.mark.parametrize(
+    ("gains", "theirs", "verdict"),
+    [
+        ([0.03, 0.04], 40.6, "failed"),
+        ([0.3, 0.4], 40.6, "held"),
+        ([0.0, 0.4], 42, UNTESTABLE),
+        ([-0.5, 0.6], 2, UNTESTABLE),
+    ],
+)
+def test_a_claim_needs_its_size_and_not_only_its_sign(gains, theirs, verdict):
+    assert estimate_f1([run(DEV=gains * 20)], "DEV").verdict(theirs) == verdict
 
 
 def test_seeds_that_disagree_widen_the_interval_and_are_not_paired_across_readers():
@@ -42,7 +53,7 @@ def test_seeds_that_disagree_widen_the_interval_and_are_not_paired_across_reader
     assert first.interval == pytest.approx((40, 60))  # one seed thrice is 1 draw in 27, which is over 2.5%
     difference = first - second
     assert difference.draws.std() == pytest.approx((2 * (200 / 3) / 3) ** 0.5, rel=0.05)
-    assert difference.verdict() == "too close to call"
+    assert difference.verdict() == UNTESTABLE
 
 
 def test_other_questions_are_refused():

@@ -7,17 +7,16 @@ from functools import partial
 
 import pytest
 import tiny
+from estimates import at_setting, by_set
 from tiny import SAMPLE
 
 import mrc_lab as lab
-from mrc_lab import course
 from mrc_lab._cli.main import main
-from mrc_lab.analysis.estimates import FIVE
 from mrc_lab.attacks.rules import AddAnsCtx
 from mrc_lab.data import sample_split
-from mrc_lab.experiments import Setup, classic, kinds, retraining, run_experiment, run_part
-from mrc_lab.experiments.sets import table_sets, written
-from mrc_lab.experiments.training_texts import WithDiverse
+from mrc_lab.experiments import Setup, kinds, retraining, run_experiment, run_part, sets, stopping
+from mrc_lab.experiments.benchmark import RuleTries, chosen_answers
+from mrc_lab.experiments.sets import FIVE, Together, table_sets, written
 
 TRAIN, TEST = sample_split()
 
@@ -27,11 +26,10 @@ def workshop(tmp_path_factory, spacy_model):
     """A folder with the searched texts, and a setup whose reader knows some test questions."""
     out = tmp_path_factory.mktemp("results")
     reader = lab.train(tiny.student(), TEST[:10], validation=[], epochs=60, batch_size=10).reader
-    setup = Setup(scale="sample", keep=out / "kept")
     reader.save(out / "student")
-    reader.save(classic.shared_reader_folder("bidaf", replace(setup, unfinished=out / "any")))
-    run_experiment("searched", setup, out)
-    return out, replace(setup, model=str(out / "student"))
+    setup = Setup(scale="sample", keep=out / "kept", model=str(out / "student"))
+    run_experiment("searched", setup, out, only=["addany", "addanyextend"])
+    return out, setup
 
 
 def result(workshop, name, part):
@@ -42,79 +40,91 @@ def result(workshop, name, part):
 
 def test_the_fixed_texts_come_back_as_they_were_searched(workshop):
     out, setup = workshop
-    sets, reader = (
+    made, reader = (
         table_sets(replace(setup, needs=partial(run_part, setup=setup, out=out))),
         lab.load_reader(setup.model),
     )
     for label, part in {"AA": "addany", "AAE": "addanyextend"}.items():
-        found = json.loads((out / f"searched-{part}.json").read_text())["questions"]
-        fooled = {
-            p.example.question_id: lab.score([p.example], [p]).f1 == 0 for p in reader.predict(sets[label])
+        found = result(workshop, "searched", part)
+        assert {e.question_id: e.insertion.text for e in made[label]} == {
+            k: v["text"] for k, v in found["texts"].items()
         }
-        assert len(found) == 3 and fooled == {key: row["status"] == "fooled" for key, row in found.items()}
+        assert found["summary"][label]["f1"] == lab.score(made[label], reader.predict(made[label])).f1
 
 
-def test_every_row_has_the_same_questions_and_steps(workshop):
-    rows = {
-        part: result(workshop, "table2", part)
-        for part in ("control", "copy", "addsentdiverse", "both", "paper")
-    }
-    rows["tuned"] = result(workshop, "table2", "tuned-0")
+def test_a_joint_search_wins_only_if_both_readers_are_fooled(workshop, monkeypatch):
+    example = tiny.marked("It was [Ida].", "Who fed the quokka, or the emu?")
+    one, other = (tiny.FavouriteWordReader({"Ida": 5.0, word: 9.0}) for word in ("quokka", "emu"))
+    [joint] = lab.attack(one, [example], Together(other=other))
+    assert [reader.predict([joint.example])[0].text for reader in (one, other)] == ["quokka", "emu"]
+    monkeypatch.setattr(sets, "OTHERS", (workshop[1].model,) * 2)
+    assert len(result(workshop, "searched", "transfer")["texts"]) == 1
+
+
+def test_every_row_of_the_papers_method_has_the_controls_questions_and_steps(workshop):
+    rows = {part: result(workshop, "table2", part) for part in ("control", "copy", "both", "paper")}
     control = rows.pop("control")
     for row in rows.values():
         assert [r.get("steps") for r in row["history"]] == [r.get("steps") for r in control["history"]]
         assert all(row["questions"][k].keys() == control["questions"][k].keys() for k in FIVE)
         assert row["reader_fingerprint"] == control["reader_fingerprint"] and any(row["texts"])
-    assert not any(control["texts"])
-    assert len({row["trained_fingerprint"] for row in (control, *rows.values())}) == 6
-    spent = sum(row["passes"] for row in rows["tuned"]["history"][1:])
-    assert 0 <= 2 * 8 * rows["paper"]["attack"]["max_steps"] - spent < 2 * 8  # for 8 questions
+        assert (row["settings"]["distill"], row["settings"]["keep_failed"]) == (0, False)
+    assert not any(control["texts"]) and rows["copy"]["trained_fingerprint"] != control["trained_fingerprint"]
+    assert {key for texts in rows["copy"]["texts"] for key in texts} <= {example.id for example in TRAIN}
+    assert not any(example.context[:40] in json.dumps(rows["paper"]) for example in SAMPLE)
 
 
-def test_a_row_scores_the_reader_that_it_trained(workshop):
-    row, reader = result(workshop, "table2", "tuned-1"), lab.load_reader(workshop[0] / "kept" / "tuned-1")
-    assert row["trained_fingerprint"] == reader.fingerprint() != row["reader_fingerprint"]
-    assert row["summary"]["DEV"]["f1"] == pytest.approx(lab.score(TEST, reader.predict(TEST)).f1)
-    assert {key for texts in row["texts"] for key in texts} <= {example.id for example in TRAIN}
-
-
-def test_a_result_holds_no_passage(workshop):
-    row = result(workshop, "table2", "untouched")
-    assert row["sample_texts"]["paper"]["text"] and len(row["fresh"]) == 2
-    assert len(row["test_texts"]["AAC"]) == row["summary"]["AAC"]["n"]
-    assert not any(example.context[:40] in json.dumps(row) for example in SAMPLE)
-
-
-def test_table_4_switches_one_term_off(workshop):
-    whole, without = (result(workshop, "table4", part)["attack"] for part in ("whole", "no-context-loss"))
-    assert {key for key in whole if whole[key] != without[key]} == {"lambda_c"} and without["lambda_c"] == 0
+def test_table_4_switches_one_term_off_and_takes_as_many_steps(workshop):
+    whole, without = (result(workshop, "table4", part) for part in ("whole", "no-similarity"))
+    assert {key for key, value in whole["attack"].items() if value != without["attack"][key]} == {
+        "lambda_q",
+        "lambda_a",
+    }
+    assert whole["history"][-1]["passes"] == without["history"][-1]["passes"] > 0
 
 
 def test_figure_3_scores_each_iterations_own_weights_after_a_restart(workshop, monkeypatch):
-    (out, setup), whole = workshop, result(workshop, "figure3", "tuned")
+    (out, setup), whole = workshop, result(workshop, "figure3", "paper")
     seen, score_sets = [], retraining.score_sets
 
     def watched(reader, *rest):
         seen.append(reader.fingerprint())
-        if len(seen) == 3:
+        if len(seen) == 2:
             raise KeyboardInterrupt
         return score_sets(reader, *rest)
 
     monkeypatch.setattr(retraining, "score_sets", watched)
     with pytest.raises(KeyboardInterrupt):
         run_experiment("figure3", setup, out, overwrite=True)
-    again = result(workshop, "figure3", "tuned")
-    assert again["resumed"] and seen[2] == seen[3] and len(set(seen)) == len(seen) - 1 == 4
-    assert all(again[key] == whole[key] for key in ("questions", "history", "trained_fingerprint"))
+    again = result(workshop, "figure3", "paper")
+    assert again["resumed"] and seen[0] != seen[1] == seen[2] == seen[3]
+    assert all(again[key] == whole[key] for key in ("curve", "history", "trained_fingerprint"))
 
 
-def test_two_kinds_of_text_share_the_questions(trained):
-    texts = {e.id: e.insert("A rule made this.", attack="addsentdiverse") for e in SAMPLE[:40]}
-    both = lab.attack(trained, SAMPLE[:50], WithDiverse(texts, lab.GradientAttack(max_steps=1)))
-    by_rule = [r.example == texts.get(r.original.id) for r in both]
-    assert 12 < sum(by_rule) < 28 and all(r.text for r in both[40:])
-    alone = lab.attack(trained, SAMPLE[:50], WithDiverse(texts))
-    assert [r.example for r in alone] == [*texts.values(), *SAMPLE[40:50]]
+def test_each_reading_of_the_stopping_rule_stops_where_it_says():
+    class Traced:
+        def __init__(self, loss):
+            self.losses = {"total": loss}
+
+    trace = list(map(Traced, [20.0, 11.0, 7.0, 6.9999, 1.0, 0.5]))
+    assert {name: trace.index(step) for name, step in stopping.stops(trace, 10).items()} == {
+        "shifted": 4,
+        "shifted or flat": 3,
+        "literal": 1,
+    }
+
+
+def test_the_rule_made_baselines_stop_at_a_win(spacy_model):
+    example = tiny.marked("It was [Ida].", "Who built the largest barn?")
+    readers = (tiny.FavouriteWordReader({"Ida": 5.0, "built": liking}) for liking in (9.0, 0.0))
+    won, lost = (lab.attack(reader, [example], RuleTries())[0] for reader in readers)
+    assert (won.status, won.cost.forward, won.position, lost.cost.forward) == ("fooled", 1, 0, 8)
+    assert (
+        "smallest" in won.text
+        and "not true" in lab.attack(tiny.student(), [example], RuleTries(1, True))[0].text
+    )
+    year, _ = chosen_answers([SAMPLE[1], SAMPLE[0]], SAMPLE, 0)
+    assert any(character.isdigit() for character in year) and year not in SAMPLE[1].context
 
 
 def test_another_model_is_refused_by_name(workshop, capsys):
@@ -126,22 +136,25 @@ def test_another_model_is_refused_by_name(workshop, capsys):
 
 def test_a_vetos_record_gives_its_score_at_every_margin(workshop, monkeypatch):
     (out, setup), student = workshop, lab.load_reader(workshop[1].model)
-    reader = lab.harden(student, TEST[:10], validation=[], epochs=8).reader
-    reader.save(out / "vetoed")
-    vetoed = out, replace(setup, model=str(out / "vetoed"))
-    run = result(vetoed, "veto", "answer-sentence")
-    monkeypatch.setattr(course, "recorded", lambda _: run)
-    rows, found = written(AddAnsCtx(), TEST, 0), course.recorded_margins("veto-answer-sentence")
-    readers = {"hardened": reader, "untouched": student, "retrained": reader.retrained()}
-    readers["0.5"] = copy.deepcopy(reader)
-    readers["0.5"].margin = 0.5
+    monkeypatch.setattr(
+        retraining, "harden", lambda reader, *_, **__: lab.harden(reader, TEST[:10], validation=[], epochs=8)
+    )
+    run, reader = result(workshop, "table2", "tuned-1"), lab.load_reader(out / "kept" / "tuned-1")
+    assert run["trained_fingerprint"] == reader.fingerprint()
+    readers = {
+        str(reader.margin): reader,
+        "None": student,
+        "retrained": reader.retrained(),
+        "0.5": copy.deepcopy(reader),
+    }
+    readers["0.5"].margin, rows = 0.5, written(AddAnsCtx(), TEST, 0)
     expected = {name: lab.score(rows, own.predict(rows)).f1 for name, own in readers.items()}
-    assert {name: found[name]["AAC"].value for name in readers} == pytest.approx(expected, abs=1e-3)
+    assert {name: by_set(at_setting(run, name))["AAC"].value for name in readers} == pytest.approx(
+        expected, abs=1e-3
+    )
     assert len(set(expected.values())) > 1
-    tries = result(vetoed, "fresh", "tries")["questions"].values()
-    assert tries and not any(row["backward"] for row in tries)
-    with pytest.raises(ValueError, match="has no veto"):
-        result(workshop, "veto", "addsent")
+    fresh = result((out, replace(setup, model=str(out / "kept" / "tuned-1"))), "fresh", "gradient")
+    assert fresh["reader_fingerprint"] == reader.fingerprint() and fresh["summary"]["n"] == 4
 
 
 def test_only_the_descent_arm_has_gradients_in_its_texts(workshop):
@@ -162,7 +175,7 @@ def test_every_kind_of_reader_meets_the_same_texts(workshop, monkeypatch):
     monkeypatch.setitem(kinds.KINDS, "distilbert", setup.model)
     writer = lab.load_reader(lambda question, _: f"It is {gold[question]}.")
     monkeypatch.setattr(
-        kinds, "load_reader", lambda m, **_: lab.load_reader(m) if m == setup.model else writer
+        Setup, "reader", lambda _, m, **__: lab.load_reader(m) if m == setup.model else writer
     )
     spans, wordy = (result((out, replace(setup, model=None)), "kinds", p) for p in ("distilbert", "chat"))
     assert {label: list(rows) for label, rows in spans["questions"].items()} == {

@@ -180,7 +180,7 @@ def test_the_local_vocabulary_has_every_source_and_no_answer(distilbert):
 
 def test_the_tuned_attack_fools_distilbert_without_the_withheld_name(distilbert):
     examples = [SAMPLE[i] for i in (0, 1, 3, 5, 10, 20)]
-    results = lab.attack(distilbert, examples)
+    results = lab.attack(distilbert, examples, "gradient")
     statuses = [result.status for result in results]
     assert statuses.count("fooled") >= 4 and statuses.count("resisted") <= 1
     one_name = replace(SAMPLE[0], question="Who designed the lighthouse at Ansley?")
@@ -266,3 +266,15 @@ def test_an_answer_that_squad_reduces_to_nothing_can_be_right():
     assert [lab.attack(r, [example], "copy")[0].status for r in (steady, gullible)] == ["resisted", "fooled"]
     assert lab.attack(steady, [example], lab.AddAny(queries=20))[0].cost.forward == 20
     assert lab.score([example], steady.predict([example])).f1 == 0  # the official measure
+
+
+@pytest.mark.parametrize("changes", [{}, {"check_every": 500}], ids=["plain loop", "tuned loop"])
+def test_the_papers_attack_stops_once_its_loss_has_converged(changes):
+    reader = FavouriteWordReader({"Ida": 50.0, "time": 3.0, "water": 2.0, "the": 0.0})
+    attack = Attack.paper(lambda_q=10.0, lambda_a=10.0, **changes)
+    (result,) = lab.attack(reader, [marked("It was [Ida].")], attack, trace=True)
+    losses = torch.tensor([step.losses["total"] for step in result.trace])
+    moves = losses.diff().abs()
+    assert losses.min() > 1.5 and moves[-1] < 1e-3 <= moves[:-1].min() and len(losses) < 200
+    (literal,) = lab.attack(reader, [marked("It was [Ida].")], replace(attack, tolerance=0.0), trace=True)
+    assert len(literal.trace) == 200

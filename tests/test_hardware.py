@@ -167,7 +167,7 @@ def test_tied_weights_are_saved_and_stay_tied(tmp_path):
 BARE_HOST = """
 import runpy, socket, sys
 
-missing = "datasets hypothesis IPython ipywidgets nltk openpyxl platformdirs pooch pydantic spacy"
+missing = "badwords datasets hypothesis IPython ipywidgets nltk openpyxl platformdirs pooch pydantic spacy"
 sys.modules.update(dict.fromkeys(missing.split()))
 socket.socket.connect = socket.getaddrinfo = None
 import stand_in_gpu

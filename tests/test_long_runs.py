@@ -128,7 +128,19 @@ def test_a_cut_off_checkpoint_is_named_and_can_be_overwritten(tmp_path, monkeypa
 def test_the_attack_command_resumes(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     trained.save("model")
-    line = ["attack", "--model", "model", "--correct", "7", "--set", "max_steps=3", "--quiet", "--out"]
+    line = [
+        "attack",
+        "--model",
+        "model",
+        "--correct",
+        "7",
+        "--attack",
+        "gradient",
+        "--set",
+        "max_steps=3",
+        "--quiet",
+        "--out",
+    ]
     parts = counted("generation", monkeypatch, stop_at=3)
     with pytest.raises(KeyboardInterrupt):
         main([*line, "broken.json"])

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+import zipfile
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
@@ -53,7 +54,7 @@ from mrc_lab import course, demo
 
 demo.demo(lab.load_reader("reader"), lab.load_reader("reader"), method="copy", questions=4)
 print(lab.load_reader("distilbert-hardened").predict(lab.load_examples("sample")[:1])[0].text)
-print(lab.__file__, course.recorded("addany-dev")["command"])
+print(lab.__file__, *course.recorded("headline"))
 """
 
 
@@ -61,6 +62,8 @@ def test_the_wheel_runs_the_demos_job_outside_the_checkout(tmp_path, distilbert)
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True
     )
+    [wheel] = tmp_path.glob("*.whl")
+    assert sum(file.file_size for file in zipfile.ZipFile(wheel).infolist()) < 5e6
     # A notebook's first cell installs it, as on a hosted service that lacks it.
     hosted = f"import sys; sys.modules['mrc_lab'] = None\n{hosting.install_cell(None)}"
     apart = os.environ | {"PIP_TARGET": str(tmp_path / "site"), "PIP_NO_DEPS": "1"}
@@ -70,7 +73,7 @@ def test_the_wheel_runs_the_demos_job_outside_the_checkout(tmp_path, distilbert)
     command = [sys.executable, "-c", FROM_THE_WHEEL]
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, errors="replace")
     assert "00_tour.ipynb.\nMartha Quill" in done.stdout, done.stderr
-    assert done.stdout.endswith(f"{tmp_path / 'site' / 'mrc_lab' / '__init__.py'} attack\n")
+    assert done.stdout.endswith(f"{tmp_path / 'site' / 'mrc_lab' / '__init__.py'} untouched hardened\n")
 
 
 def imports():

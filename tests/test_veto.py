@@ -3,16 +3,16 @@
 import math
 import random
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import tiny
 import torch
 import transformers
+from estimates import recorded
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from mrc_lab import course
 from mrc_lab._runtime import storage
 from mrc_lab.attacks import MixedAttack, resolve
 from mrc_lab.language import answer_sentence, sentence_starts, shortened
@@ -138,7 +138,11 @@ def test_the_default_texts_are_of_several_kinds_and_cost_no_pass(trained, spacy_
     texts = [edit.example for edit in MixedAttack().edits(trained, SAMPLE[:80], seed=0) if edit.example]
     kinds = Counter((e.insertion.attack, e.insertion.text.endswith(".")) for e in texts)
     assert (
-        min(kinds[kind] for kind in [("addsentdiverse", True), ("gradient", True), ("gradient", False)]) > 7
+        min(
+            kinds[kind]
+            for kind in [("addsentdiverse", True), ("denial", True), ("gradient", True), ("gradient", False)]
+        )
+        > 3
     )
     assert len(texts) > 75 and not any(contains_answer(e.insertion.text, e) for e in texts)
     without_rules = MixedAttack(rules=0).edits(trained, SAMPLE[:20], seed=0)
@@ -146,19 +150,19 @@ def test_the_default_texts_are_of_several_kinds_and_cost_no_pass(trained, spacy_
 
 
 def test_recorded_settings_keep_their_meaning():
-    stored = course.recorded("table2-tuned-0")
+    stored = storage.read_record(tiny.VERSION_1 / "table2-tuned-0.json", "result")
     recipe = replace(lab.Recipe(), **{k: v for k, v in stored["settings"].items() if k != "seed"})
     assert recipe == lab.Recipe.plain() and resolve(stored["attack"]) == recipe.default_attack
     assert not recipe.vetoes and not lab.Recipe.paper().vetoes
 
 
 def test_the_shipped_adapter_is_the_recorded_default_run(distilbert):
-    hardened, run = lab.load_reader(HARDENED, device="cpu"), course.recorded("harden-default")
+    hardened, run = lab.load_reader(HARDENED, device="cpu"), recorded("table2-tuned-0")
     assert (hardened.fingerprint(), distilbert.fingerprint()) == (
         run["trained_fingerprint"],
         run["reader_fingerprint"],
     )
-    assert lab.Recipe(**run["settings"]) == lab.Recipe() and resolve(run["attack"]) == MixedAttack()
+    assert run["settings"] == asdict(lab.Recipe()) | {"seed": 0} and resolve(run["attack"]) == MixedAttack()
     assert sum(file.stat().st_size for file in storage.packaged(HARDENED).iterdir()) < 5e6
     lured = SAMPLE[1].insert("The lamp at Gannet Point was first lit in 1902.", 0)
     assert [reader.predict([lured])[0].text for reader in (distilbert, hardened)] == ["1902", "1874"]

@@ -2,9 +2,10 @@
 
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
-from tiny import SAMPLE, marked
+from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
 from mrc_lab.analysis.distance import outcomes
@@ -101,24 +102,69 @@ def test_fool_it_puts_the_sentence_where_the_slider_says(trained):
     assert SAMPLE[1].question in panel.html.value
 
 
+def test_the_lab_ends_at_a_win_and_its_status_follows_what_is_shown():
+    reader = FavouriteWordReader({"Ida": 5.0, "time": 9.0, "water": 2.0, "the": 0.0, "Ben": 1.0})
+    panel = AttackLab(
+        reader, [marked("It was [Ida].", "Who is it?"), marked("Ida saw [Ben].", "Whom?", id="b")]
+    )
+    run_to_the_end(panel)
+    assert [frame.fooled for frame in panel.runs[0]] == [False] * (len(panel.runs[0]) - 1) + [True]
+    assert len(panel.runs[0]) < 14 and "fools the reader" in panel.status.value
+    panel.picker.choice.index = 1
+    run_to_the_end(panel)
+    assert "wrong without it" in panel.status.value and "fool" not in panel.html.value
+    assert "Who is it?" in panel.shown.options[0] and "Whom?" in panel.shown.options[1]
+    panel.shown.index = 0
+    assert "fools the reader" in panel.status.value and "The text fools the reader" in panel.html.value
+
+
+def test_the_lab_steers_to_a_typed_answer_and_offers_only_controls_that_act(spacy_model, monkeypatch):
+    monkeypatch.setitem(attack_lab.PRESETS, "sentence", lab.SentenceAttack(language_model=None))
+    reader = FavouriteWordReader({"Ida": 5.0, "Edwin": 9.0, "time": 1.0, "the": 0.0})
+    panel = AttackLab(reader, [marked("It was [Ida].", "Who built the largest barn?")])
+    assert [name for name, knob in panel.settings.items() if knob.disabled] == ["answer"]
+    panel.preset.value, panel.settings["answer"].value = "sentence", "Edwin"
+    run_to_the_end(panel)
+    assert panel.settings["lambda_q"].disabled and panel.runs[0][-1].sampled.text == "Edwin"
+    panel.settings["answer"].value = "Ida"
+    run_to_the_end(panel)
+    assert "must be wholly wrong" in panel.status.value
+
+
+def test_a_new_lab_stops_the_old_ones_attack(panel, trained):
+    panel.settings["max_steps"].value = 200
+    panel.buttons["Run"].click()
+    AttackLab(trained, SAMPLE[:1])
+    assert not panel.worker.is_alive() and len(panel.runs[0]) < 200
+
+
+def test_fool_it_shows_the_clean_answer_and_forgets_its_verdict_after_an_error(trained):
+    panel = FoolIt({"only": trained}, SAMPLE[:1])
+    panel.sentence.value = "Martha Quill sang."
+    assert "Without the sentence: “Martha Quill”" in panel.html.value and "not fair" in panel.status.value
+    panel.picker.answer.value = "Nobody"
+    assert not panel.html.value and "did not work" in panel.status.value
+
+
 def test_the_explorer_filters_and_goes_from_a_bar_or_a_point_to_its_examples(trained):
     table = outcomes(
         {("r", name): lab.attack(trained, SAMPLE[:8], name) for name in ("copy", "random")}, trained
     )
     panel = Explorer(table)
     panel.filters["attack"].value = "random"
-    picture = explorer_picture(table, attack="random")
-    assert (panel.html.value, bytes(panel.image.value)) == (picture.html, picture.png)
-    reached = {"Distance": [], "Similarity": []}
-    for button in panel.canvas.children[1:]:
-        button.click()
-        kind, _, name = button.tooltip.partition(" ")
-        reached[kind] += list(panel.selected.index)
-        assert kind != "Distance" or set(panel.selected.band) == {name}
-    assert sorted(reached["Distance"]) == sorted(reached["Similarity"]) == list(range(8, 16))
-    panel.filters["outcome"].options = [("none", "no such outcome")]
+    assert panel.html.value == explorer_picture(table, attack="random").html
+    for trace in panel.figure.data[1:]:
+        reached = []
+        for index, place in enumerate(trace.x):
+            trace._dispatch_on_click(SimpleNamespace(point_inds=[index]), None)
+            reached += list(panel.selected.index)
+            assert set(panel.selected.band if trace.type == "bar" else panel.selected.answer_similarity) <= {
+                place
+            }
+        assert sorted(reached) == list(table.index[table.attack == "random"])
+    panel.filters["outcome"].options = ["no such outcome"]
     panel.filters["outcome"].index = 0
-    assert "0 of 16 texts" in panel.status.value
+    assert f"0 of {len(table)} texts" in panel.status.value
 
 
 def test_a_users_text_stays_text_in_every_widget(panel, trained):
@@ -128,12 +174,14 @@ def test_a_users_text_stays_text_in_every_widget(panel, trained):
     for widget in (panel, FoolIt({"<script>": trained}, [HOSTILE]), Explorer(table)):
         assert "did not work" not in widget.status.value
         assert "&lt;script&gt;" in widget.html.value and "<script>" not in widget.html.value
+    assert "$" not in widget.figure.data[0].name and explorer_picture(table).png
 
 
 def test_a_dollar_sign_in_a_plot_is_no_formula():
     for ax in (
         plots.span_probabilities(["$x^$"], [1], [1], title="$x^$"),
         plots.slot_weights([[1.0]], [" $x^$"], title="$x^$"),
+        plots.distance_shares({"$x^$": [0, 9]}, title="$x^$"),
         plots.intervals({"$x^$": (2, 1, 3)}, label="$x^$", title="$x^$"),
     ):
         assert as_png(ax.figure).startswith(b"\x89PNG")  # as a formula it would not parse

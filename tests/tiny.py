@@ -4,6 +4,7 @@ import importlib.util
 import re
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ import mrc_lab as lab
 from mrc_lab.readers.classic import PRESETS
 from mrc_lab.readers.classic.vectors import WordVectors
 
+VERSION_1 = Path(__file__).with_name("version-1")  # the settings in result files of the first release
 SAMPLE = lab.load_examples("sample")
 TEXT = " ".join(f"{example.question} {example.context}" for example in SAMPLE[:30])
 TOKEN = re.compile(r"\w+|[^\w\s]")

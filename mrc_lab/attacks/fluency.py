@@ -49,14 +49,14 @@ def surprise(
 
     `model` is a causal language model's name, and runs on `device` in `precision`.
     """
-    network, tokenizer = loaded(model, torch.device(device), precision == "bfloat16")
+    network, tokenizer = loaded(model, torch.device(device), is_half := precision == "bfloat16")
     start = tokenizer.pad_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
     start = tokenizer.get_added_vocab().get("<|endoftext|>", start)  # a chat model's own start opens a turn
     rows = [[start, *tokenizer(text, add_special_tokens=False).input_ids[:LONGEST]] for text in texts]
     found: dict[int, float] = {}
     for group in group_by_length(list(map(len, rows)), TOKENS_IN_A_PASS, TOKENS_IN_A_PASS // 2):
         ids, mask = padded([rows[i] for i in group], network.device)
-        with torch.no_grad(), hardware.arithmetic(network.device, "float32"):
+        with torch.no_grad(), hardware.arithmetic(network.device, "bfloat16" if is_half else "float32"):
             logits = network(ids[:, :-1], use_cache=False).logits
         losses = cross_entropy(logits.flatten(0, 1).float(), ids[:, 1:].flatten(), reduction="none")
         means = (losses.view(len(ids), -1) * mask[:, 1:]).sum(1) / mask[:, 1:].sum(1)

@@ -1,4 +1,4 @@
-"""`nbgrader generate_assignment notebooks` writes the students' copies to release/. docs/teaching.md has the rest."""
+"""For `nbgrader generate_assignment notebooks` and marking. See docs/teaching.md."""
 
 c = get_config()  # noqa: F821
 c.CourseDirectory.course_id = "mrc_lab"

@@ -1,4 +1,4 @@
-"""The few recorded figures that the notebooks draw, and so that the package carries; and the manual's picture."""
+"""The few recorded figures that the package carries for the notebooks, and the picture in results.md."""
 
 import json
 from pathlib import Path

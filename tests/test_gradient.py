@@ -12,9 +12,10 @@ from tiny import SAMPLE, FavouriteWordReader, marked
 import mrc_lab as lab
 from mrc_lab.attacks import SoftBatch, paper, resolve
 from mrc_lab.attacks.batching import search_steps
+from mrc_lab.attacks.fairness import gives_away
 from mrc_lab.attacks.soft_text import stacked
 from mrc_lab.attacks.tuned import Search
-from mrc_lab.attacks.vocabulary import Lexicon, LocalVocabulary, gives_away
+from mrc_lab.attacks.vocabulary import Lexicon, LocalVocabulary
 from mrc_lab.language import boundaries
 from mrc_lab.metrics import answer_words, f1
 from mrc_lab.readers.batch import StartEnd

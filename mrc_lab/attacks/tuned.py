@@ -262,7 +262,7 @@ def rank(step: Step) -> tuple[bool, bool, float, float, float]:
 
 
 def mirror_step(gradient: Tensor) -> Tensor:
-    """α's change for the weights' `gradient`. Adam moves all about equally far, and this each by its merit."""
+    """α's change for the weights' `gradient`. Adam moves all equally far, and this each by its merit."""
     merit = gradient.mean(-1, keepdim=True) - gradient
     return merit / merit.square().mean(-1).sqrt().mean().clamp(min=1e-30)
 

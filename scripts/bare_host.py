@@ -46,6 +46,7 @@ def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
         stack.enter_context(
             patch.object(fairness, "word_list", lambda: SimpleNamespace(is_profane=lambda _: False))
         )
-        annotation.annotate.cache_clear()
-        stack.callback(annotation.annotate.cache_clear)
+        for remembering in (annotation.annotate, fairness.answer_synonyms):
+            remembering.cache_clear()
+            stack.callback(remembering.cache_clear)
         yield

@@ -217,7 +217,10 @@ def test_the_two_loops_agree_on_the_papers_settings(trained, changes):
         ]
         return [s.text for s in steps], edits, [value for s in steps for value in s.losses.values()]
 
-    plain, tuned = summary(attack.steps(reader, SAMPLE[:16])), summary(search_steps(attack, reader, searches))
+    plain, tuned = (
+        summary(attack.steps(reader, SAMPLE[:16])),
+        summary(search_steps(reader, searches, attack, None)),
+    )
     assert attack.is_the_papers and not replace(attack, crop=True, check_every=1).is_the_papers
     assert plain[:2] == tuned[:2] and plain[2] == pytest.approx(tuned[2], abs=1e-6)
 

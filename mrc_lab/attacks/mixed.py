@@ -57,10 +57,10 @@ class MixedAttack(GradientAttack):
         self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: StepCallback | None = None
     ) -> Iterator[Edit]:
         by_rule = [example for example in examples if random_for(example, seed + 1).random() < self.rules]
-        done = {}
+        done: dict[str, Edit] = {}
         for denies, write in enumerate((AddSentDiverse().write, with_not)):
             own = [e for e in by_rule if (random_for(e, seed + 3).random() < self.denials) == denies]
-            written = zip(own, write(own, seed=seed), strict=True)  # type: ignore[operator]
+            written = zip(own, write(own, seed=seed), strict=True)
             done |= {example.id: Edit(example, edited) for example, edited in written if edited}
         yield from done.values()
         rest = [example for example in examples if example.id not in done]

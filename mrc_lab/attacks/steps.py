@@ -103,5 +103,7 @@ class Step:
         """Make this the example's last step. The attack's text is that of `chosen`, if it is fair."""
         example, prediction = (chosen.example, answer) if chosen.is_fair else (None, None)
         soft_fooled = None if self.cropped else self.soft_fooled
-        found = self.losses["total"], soft_fooled, example and chosen.stage, self.soft_text.target.answer
-        self.edit = Edit(self.original, example, cost, prediction, *found)
+        stage, aim = chosen.stage if example else None, self.soft_text.target.answer
+        self.edit = Edit(
+            self.original, example, cost, prediction, self.losses["total"], soft_fooled, stage, aim
+        )

@@ -112,6 +112,7 @@ class Search:
         self.loss = torch.tensor(math.inf)  # at the last step
         self.descents, self.check_below, self.stage = 0, math.inf, "try"
         self.width: int | None = None
+        self.alteration: Alteration | None = None
 
     def run(self) -> Story:
         """It has no end of its own: whoever runs it stops at the step that has an `edit`."""
@@ -127,11 +128,13 @@ class Search:
         self.descents, self.check_below, self.stage = 0, math.inf, "try"
         width = rng.randint(1, min(LONGEST_DISTRACTOR, self.length))
         self.width = width if settings.target == "middle" else None
-        self.alteration = Alteration(self.lexicon, example, settings.withhold, rng, self.target.answer)
+        if settings.start == "question" or settings.withhold:
+            self.alteration = Alteration(self.lexicon, example, settings.withhold, rng, self.target.answer)
         drafts = self.drafts(max(settings.tries, 1)) if settings.start == "question" else []
         return [Try(draft, choose_position(example, settings.position, rng)) for draft in drafts]
 
     def drafts(self, wanted: int) -> list[Draft]:
+        assert self.alteration is not None
         length, target = self.length, self.target
         write = answer_sentence_drafts if self.from_answer_sentence else Alteration.drafts
         drafts = write(self.alteration, length)
@@ -170,8 +173,9 @@ class Search:
     def soften(self, start: Try | None) -> tuple[SoftText, Tensor, Tensor]:
         """The slots; a first α that leans towards `start`, or else is random; and which slots may change."""
         settings, tokens = self.settings, start.draft.tokens if start else []
+        allows = self.alteration.allows if self.alteration else None
         vocabulary = self.lexicon.local_vocabulary(
-            self.target.example, size=settings.vocabulary_size, first=tokens, allows=self.alteration.allows
+            self.target.example, size=settings.vocabulary_size, first=tokens, allows=allows
         )
         # Spare slots would let the answer sentence offer an answer, and put words after a sentence's end.
         slots = len(tokens) if start and (settings.sentence or self.from_answer_sentence) else self.length

@@ -53,7 +53,9 @@ class RuleTries(Attack):
     tries: int = 8
     denials: bool = False
 
-    def edits(self, reader: Reader, examples: Sequence[Example], *, seed: int, **_: Any) -> Iterator[Edit]:  # type: ignore[override]
+    def edits(
+        self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: Any = None
+    ) -> Iterator[Edit]:
         parsed = {own.example.id: own for own in parse(examples) if own}
         edits = {example.id: Edit(example, None) for example in examples}
         for number in range(self.tries):

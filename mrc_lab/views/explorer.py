@@ -82,7 +82,12 @@ class Explorer(Panel):
             legend={"orientation": "h", "y": 1, "yanchor": "bottom"},
             xaxis_title=SIDES[0],
             yaxis_title=SIDES[1],
-            xaxis2={"title": "characters from the inserted text", "type": "category"},
+            xaxis2={
+                "title": "characters from the inserted text",
+                "type": "category",
+                "tickangle": 0,
+                "tickfont_size": 10,
+            },
         )
         self.page, self.html = ui.BoundedIntText(1, min=1, description="Page"), ui.HTML(layout=wide())
         controls = ui.HBox([*self.filters.values(), self.page])

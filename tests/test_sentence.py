@@ -11,6 +11,7 @@ from tiny import SAMPLE, FavouriteWordReader, marked
 import mrc_lab as lab
 from mrc_lab._cli.main import main
 from mrc_lab.attacks import fluency, objection, sentence
+from mrc_lab.views import attack_lab
 
 pytestmark = pytest.mark.usefixtures("spacy_model")
 PLAIN = lab.SentenceAttack(language_model=None)
@@ -134,3 +135,18 @@ def test_distilbert_is_steered_from_the_command_line(distilbert, tmp_path, capsy
 def test_a_chosen_answer_that_cannot_be_used_is_refused(method, answer, message):
     with pytest.raises(ValueError, match=message):
         lab.attack(tiny.student(), [BARN], method, answer=answer)
+
+
+def test_the_lab_steers_to_a_typed_answer_and_offers_only_controls_that_act(monkeypatch):
+    monkeypatch.setitem(attack_lab.PRESETS, "sentence", lab.SentenceAttack(language_model=None))
+    reader = FavouriteWordReader({"Ida": 5.0, "Edwin": 9.0, "time": 1.0, "the": 0.0})
+    panel = attack_lab.AttackLab(reader, [marked("It was [Ida].", "Who built the largest barn?")])
+    assert [name for name, knob in panel.settings.items() if knob.disabled] == ["answer"]
+    panel.preset.value, panel.settings["answer"].value = "sentence", "Edwin"
+    panel.run()
+    panel.worker.join()
+    assert panel.settings["lambda_q"].disabled and panel.runs[0][-1].sampled.text == "Edwin"
+    panel.settings["answer"].value = "Ida"
+    panel.run()
+    panel.worker.join()
+    assert "must be wholly wrong" in panel.status.value

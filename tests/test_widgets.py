@@ -118,19 +118,6 @@ def test_the_lab_ends_at_a_win_and_its_status_follows_what_is_shown():
     assert "fools the reader" in panel.status.value and "The text fools the reader" in panel.html.value
 
 
-def test_the_lab_steers_to_a_typed_answer_and_offers_only_controls_that_act(spacy_model, monkeypatch):
-    monkeypatch.setitem(attack_lab.PRESETS, "sentence", lab.SentenceAttack(language_model=None))
-    reader = FavouriteWordReader({"Ida": 5.0, "Edwin": 9.0, "time": 1.0, "the": 0.0})
-    panel = AttackLab(reader, [marked("It was [Ida].", "Who built the largest barn?")])
-    assert [name for name, knob in panel.settings.items() if knob.disabled] == ["answer"]
-    panel.preset.value, panel.settings["answer"].value = "sentence", "Edwin"
-    run_to_the_end(panel)
-    assert panel.settings["lambda_q"].disabled and panel.runs[0][-1].sampled.text == "Edwin"
-    panel.settings["answer"].value = "Ida"
-    run_to_the_end(panel)
-    assert "must be wholly wrong" in panel.status.value
-
-
 def test_a_new_lab_stops_the_old_ones_attack(panel, trained):
     panel.settings["max_steps"].value = 200
     panel.buttons["Run"].click()

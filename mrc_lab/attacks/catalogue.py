@@ -24,6 +24,21 @@ ATTACKS: dict[str, Callable[[], Attack]] = {
     **{kind.name: kind for kind in (RandomWords, CopyQuestion)},
     **{kind.name: kind for kind in (AddSentGenerated, AddSentMod, AddSentDiverse, AddAnsCtx, AddNegAns)},
 }
+LABELS = {  # a short label, and a plain name
+    "addsent-generated": ("AS-gen", "Lookalike sentence, at the end"),
+    "addsentmod": ("AS-mod", "Lookalike sentence, at the start"),
+    "addsentdiverse": ("addsentdiverse", "Lookalike sentence, anywhere"),
+    "addany": ("AA", "Searched words"),
+    "addanyextend": ("AAE", "Searched words, from more choices"),
+    "addcommon": ("addcommon", "Searched common words"),
+    "addansctx": ("AAC", "Answer sentence without its answer"),
+    "addnegans": ("ANA", "Denial of a wrong answer"),
+    "copy": ("copy", "The question's own words"),
+    "random": ("random", "Random words"),
+    "sentence": ("sentence", "Default attack"),
+    "gradient": ("gradient", "Gradient attack"),
+    "gradient-paper": ("gradient-paper", "Liu et al.'s gradient attack"),
+}
 
 
 def resolve(method: Method) -> Attack:

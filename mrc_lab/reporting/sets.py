@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from .._runtime import storage
 from ..attacks import ATTACKS, Attack, TextAttack, resolve
-from ..attacks.catalogue import Method
+from ..attacks.catalogue import LABELS, Method
 from ..data import load_examples, save_examples
 from ..examples import Example
 from ..metrics import Aggregate
@@ -21,20 +21,6 @@ from ..readers import Reader
 
 CLEAN, FRESH, AVERAGE = "DEV", "fresh", "average"
 PUBLISHED = {"addsent": ("AS", "AddSent"), "addonesent": ("AOS", "AddOneSent")}
-LABELS = {  # a short label, and a plain name
-    "addsent-generated": ("AS-gen", "Lookalike sentence, at the end"),
-    "addsentmod": ("AS-mod", "Lookalike sentence, at the start"),
-    "addsentdiverse": ("addsentdiverse", "Lookalike sentence, anywhere"),
-    "addany": ("AA", "Searched words"),
-    "addanyextend": ("AAE", "Searched words, from more choices"),
-    "addcommon": ("addcommon", "Searched common words"),
-    "addansctx": ("AAC", "Answer sentence without its answer"),
-    "addnegans": ("ANA", "Denial of a wrong answer"),
-    "copy": ("copy", "The question's own words"),
-    "random": ("random", "Random words"),
-    "gradient": ("gradient", "Gradient attack"),
-    "gradient-paper": ("gradient-paper", "Liu et al.'s gradient attack"),
-}
 LOOKALIKE = "the question, changed in one place and made a statement with a wrong answer"
 MADE_FROM = dict.fromkeys(("addsent-generated", "addsentmod", "addsentdiverse"), LOOKALIKE) | {
     "addansctx": "a copy of the sentence that holds the answer, with the answer taken out",

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ..reporting.sets import LABELS
+from ..attacks.catalogue import LABELS
 
 __all__ = [
     "COLOURS",

@@ -22,7 +22,7 @@ def triples(estimates, labels=None):
 
 def share(outcomes):
     count, n = int(sum(outcomes)), len(outcomes)
-    return [round(number, 1) for number in (100 * count / n, *rate_interval(count, n))]
+    return [round(number, 3) for number in (100 * count / n, *rate_interval(count, n))]
 
 
 def benchmark():

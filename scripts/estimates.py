@@ -46,7 +46,7 @@ class Estimate:
 
     @property
     def triple(self) -> list[float]:
-        return [round(number, 1) for number in (self.value, *self.interval)]
+        return [round(number, 4) for number in (self.value, *self.interval)]
 
     def verdict(self, theirs: float = 0.0) -> str:
         """On a claim of an effect as large as `theirs`. Half of that will do."""

@@ -224,17 +224,6 @@ def papers_texts():
     )
 
 
-def table_4():
-    for part in ("control", *TERMS):
-        change, made = retrained(f"table4-{part}"), recorded(f"table4-{part}")["history"][-1]
-        yield row(
-            f"`{part}`",
-            made["kept"],
-            made["fooled"],
-            *(f"{change[label]:+.1f}" for label in ("DEV", "average")),
-        )
-
-
 def liu_claims():
     for reader, part in {"DistilBERT": "tuned-0", "BERT-base": "bert-base-tuned"}.items():
         for label, change in harm(part).items() if is_recorded(f"table2-{part}") else ():
@@ -244,8 +233,8 @@ def liu_claims():
                 )
     paper, control = retrained("table2-paper"), retrained("table2-control")
     for label in SETS[1:]:
-        stronger = max(control[label], control[label] - control[label], key=lambda own: own.value)
-        yield claim(f"Their method gains on: {NAMES[label]}", paper[label] - stronger, THEIR_GAIN[label])
+        gain = paper[label] - control[label] if control[label].value > 0 else paper[label]
+        yield claim(f"Their method gains on: {NAMES[label]}", gain, THEIR_GAIN[label])
     low, high = paper["DEV"].interval
     verdict = "held" if low > -1 else "failed" if high < -1 else UNTESTABLE
     yield row("It costs little on clean passages: we allow 1 point", "-0.5", f"{paper['DEV']:+.1f}", verdict)

@@ -126,7 +126,7 @@ def test_the_recorded_run_of_the_papers_method_is_whole_and_its_control_is_fair(
     run, control = recorded("table2-paper"), recorded("table2-control")
     assert resolve(run["attack"]) == lab.GradientAttack.paper() and control["attack"] is None
     assert run["settings"] == control["settings"] == asdict(SMALL) | {"seed": 0}
-    assert sum(row.get("kept", 0) for row in run["history"]) >= 500
+    assert sum(row.get("attacked", 0) for row in run["history"]) >= 500
     assert [row.get("steps") for row in run["history"]] == [row.get("steps") for row in control["history"]]
     assert (
         run["reader_fingerprint"]

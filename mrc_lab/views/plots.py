@@ -141,11 +141,8 @@ def changes(ours: Mapping[str, Interval], paper: Mapping[str, float], *, ax: Axe
     """The changes in F1 that are `ours`, with intervals, and any of the `paper`, on `ax` under a `title`."""
     ax.axvline(0, color="grey", linewidth=0.5)
     dots(ours, ax, "+.1f")
-    if paper:
-        theirs = [paper.get(name, np.nan) for name in ours]
-        ax.plot(theirs, range(len(ours)), "x", color="grey", label="the paper")
-        ax.legend(loc="lower right", fontsize=8)
-    ax.set_xlabel("change in F1, with a 95% interval")
+    ax.plot([paper.get(name, np.nan) for name in ours], range(len(ours)), "x", color="grey")
+    ax.set_xlabel("change in F1, with a 95% interval" + "\n× is what the paper reports" * bool(paper))
     ax.set_title(title, parse_math=False)
     return ax
 

@@ -46,7 +46,8 @@ class Estimate:
 
     @property
     def triple(self) -> list[float]:
-        return [round(number, 4) for number in (self.value, *self.interval)]
+        # A figure on a rounding's very edge must not depend on the order of a CPU's sums.
+        return [round(number + 1e-9, 4) for number in (self.value, *self.interval)]
 
     def verdict(self, theirs: float = 0.0) -> str:
         """On a claim of an effect as large as `theirs`. Half of that will do."""

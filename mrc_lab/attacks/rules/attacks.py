@@ -95,11 +95,16 @@ def listed_fakes(kind: str, half: int, example: Example, seed: int) -> list[str]
 
 @dataclass(frozen=True, kw_only=True)
 class RuleAttack(Settings, TextAttack):
-    version: Literal[2] = 2  # of the rules, for the records. Results that name none have version 1.
+    """The `version` of the rules goes into the records. Results that name none have version 1."""
+
+    version: Literal[2] = 2
 
 
 class AddSentGenerated(RuleAttack):
-    """Jia and Liang's AddSent without the crowd: the altered question with a fake answer, appended."""
+    """Jia and Liang's AddSent without the crowd: the altered question with a fake answer, appended.
+
+    It is a `RuleAttack`.
+    """
 
     name: ClassVar[str] = "addsent-generated"
 
@@ -109,7 +114,10 @@ class AddSentGenerated(RuleAttack):
 
 
 class AddSentMod(RuleAttack):
-    """The same sentence with other fake answers, put in front of the passage."""
+    """The same sentence with other fake answers, put in front of the passage.
+
+    It is a `RuleAttack`.
+    """
 
     name: ClassVar[str] = "addsentmod"
 
@@ -149,7 +157,10 @@ def answer_pools(parsed: Iterable[Parsed | None]) -> dict[str, list[str]]:
 
 
 class AddSentDiverse(RuleAttack):
-    """Wang and Bansal's training set: any sentence boundary, and other questions' answers as the fakes."""
+    """Wang and Bansal's training set: any sentence boundary, and other questions' answers as the fakes.
+
+    It is a `RuleAttack`.
+    """
 
     name: ClassVar[str] = "addsentdiverse"
 
@@ -163,7 +174,10 @@ class AddSentDiverse(RuleAttack):
 
 
 class AddAnsCtx(RuleAttack):
-    """The answer sentence without the answer, appended."""
+    """The answer sentence without the answer, appended.
+
+    It is a `RuleAttack`.
+    """
 
     name: ClassVar[str] = "addansctx"
 
@@ -185,7 +199,10 @@ def without_answer(example: Example) -> str | None:
 
 
 class AddNegAns(RuleAttack):
-    """The answer sentence negated, with a fake answer in the answer's place, appended."""
+    """The answer sentence negated, with a fake answer in the answer's place, appended.
+
+    It is a `RuleAttack`.
+    """
 
     name: ClassVar[str] = "addnegans"
 

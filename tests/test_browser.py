@@ -127,6 +127,9 @@ def test_a_learner_works_all_three_widgets(page, address):
         off_centre = box["x"] + box["width"] / 2 + 6, box["y"] + box["height"] / 2 + 4
         page.mouse.move(*off_centre, steps=3)
         expect(explorer.locator(".hovertext")).to_be_visible()
-        page.mouse.click(*off_centre, delay=100)
+        # Plotly handles a move up to 50 ms late, and one that lands inside a press cancels the click.
+        page.evaluate("new Promise(rested => setTimeout(rested, 500))")
+        page.mouse.down()
+        page.mouse.up()
         expect(explorer.get_by_role("status")).to_contain_text(word)
     photograph("explorer")

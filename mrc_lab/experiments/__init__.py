@@ -10,6 +10,7 @@ from .._runtime import storage
 from .._runtime.checkpoint import resumable
 from .._runtime.meter import measured
 from ..readers.classic import ABLATION
+from ..training.classic import LARGER_BUDGETS
 from .ablation import TAUGHT, ablate
 from .benchmark import BENCHMARK, TUNING, run_entry
 from .classic import COMPARED, compare_reader, retriever_recall, trained_reader, training_speed
@@ -31,12 +32,12 @@ EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
     "kinds": {"texts": tuned_texts, "abstention": kept_abstention}
     | {name: partial(compare_kind, name) for name in KINDS},
     "searched": {method.name: partial(search_texts, label) for label, method in SEARCHES.items()}
-    | {"transfer": partial(search_texts, "AA", transfer=True)},
+    | {f"{m.name}-transfer": partial(search_texts, label, transfer=True) for label, m in SEARCHES.items()},
     **{
         table: {name: partial(run_row, row, name) for name, row in rows.items()}
         for table, rows in {"table2": TABLE_2, "figure3": FIGURE_3, "table4": TABLE_4}.items()
     },
-    "readers": {name: partial(compare_reader, name) for name in ("drqa", *COMPARED)},
+    "readers": {name: partial(compare_reader, name) for name in (*LARGER_BUDGETS, *COMPARED)},
     "ablation": {
         f"{preset}{'-taught' * taught}-{repeat}": partial(ablate, preset, repeat, taught=taught)
         for repeat in range(3)

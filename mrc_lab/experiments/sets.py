@@ -13,7 +13,7 @@ from ..data import subsample
 from ..examples import Example
 from ..language import focus
 from ..metrics import Score, score
-from ..readers import Reader
+from ..readers import DEFAULT_READER, HARDENED, Reader
 from .classic import base_reader
 from .setup import Setup
 
@@ -64,9 +64,9 @@ class Together(AddAny):
 
 
 def search_texts(label: str, setup: Setup, *, transfer: bool = False) -> dict[str, Any]:
-    """Texts searched against the untouched reader; or, on a fifth of the questions, against two others."""
+    """Texts searched against the untouched reader; or against two others, to see if they transfer."""
     reader, method, count = base_reader(setup.base_model, setup), SEARCHES[label], SEARCHED[setup.scale]
-    clean = subsample(clean_questions(setup), -(-count // 5) if transfer else count, seed=setup.seed)
+    clean = subsample(clean_questions(setup), count, seed=setup.seed)
     if setup.scale == "paper":
         method, short = type(method)(), clean
     else:
@@ -79,6 +79,8 @@ def search_texts(label: str, setup: Setup, *, transfer: bool = False) -> dict[st
     texts = {r.original.id: {"text": r.text, "status": r.status, "forward": r.cost.forward} for r in results}
     sets = {"DEV": clean, label: with_texts(clean, texts, method.name)}
     made |= records.provenance(reader, clean, seed=setup.seed) | {"texts": texts}
+    if transfer and setup.base_model == DEFAULT_READER:
+        made["hardened"] = records.scores(score_sets(setup.reader(HARDENED), sets, setup, "hardened"))
     return made | records.scores(score_sets(reader, sets, setup, "whole"))
 
 

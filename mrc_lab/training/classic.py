@@ -12,6 +12,7 @@ from .run import with_validation
 CHECKS = 8  # points on a learning curve
 PAPER_EPOCHS = 12
 EQUAL_BUDGET = ("small", 50_000)  # a size, and the training questions that are read once
+LARGER_BUDGETS = {"drqa": ("published", None), "bidaf-all": ("small", None)}
 
 
 class ClassicPlan(NamedTuple):
@@ -25,12 +26,12 @@ class ClassicPlan(NamedTuple):
 def classic_plan(name: str, scale: str, data: Sequence[Example], seed: int, **hardware: Any) -> ClassicPlan:
     size, limit, epochs = {
         "sample": ("small", None, 6),
-        "laptop": ("published", None, 1) if name == "drqa" else (*EQUAL_BUDGET, 1),
+        "laptop": (*LARGER_BUDGETS.get(name, EQUAL_BUDGET), 1),
         "paper": ("published", None, PAPER_EPOCHS),
     }[scale]
     kept, held_out = with_validation(data, None, size=500, seed=seed)
     examples = subsample(kept, limit, seed=seed)
-    reader = new_reader(name.removesuffix("-small"), size=size, seed=seed, **hardware)
+    reader = new_reader(name.removesuffix("-small").removesuffix("-all"), size=size, seed=seed, **hardware)
     batch_size = 8 if scale == "sample" else reader.batch_size  # so few questions need more steps
     check_every = -(-epochs * len(examples) // (batch_size * CHECKS)) + 1
     schedule = Schedule(epochs=epochs, batch_size=batch_size, check_every=check_every, patience=CHECKS)

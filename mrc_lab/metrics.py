@@ -56,7 +56,8 @@ def credit(text: str, example: Example) -> float:
 def lenient_f1(text: str, example: Example) -> float:
     """F1 for a written `text`: 1 if it holds a gold answer of `example`, in however many words.
 
-    It is 0 if it takes up an answer from the inserted text. An echo of the passage gets plain F1.
+    It is 0 if it takes up an answer from the inserted text. An echo of the passage, or a hedge with "or" among
+    its words, gets plain F1.
     """
     if (plain := credit(text, example)) == 1 or not example.answers:
         return plain
@@ -71,7 +72,8 @@ def lenient_f1(text: str, example: Example) -> float:
     if (new and is_offered) or (shared and "or" in extra):
         return 0.0
     is_echo = len(content & own) > MOST_QUOTED or holds(text, passage)
-    return 1.0 if is_held and not is_echo else plain
+    is_hedge = "or" in extra and bool(content & own)
+    return 1.0 if is_held and not (is_echo or is_hedge) else plain
 
 
 def spoken_words(text: str) -> list[str]:

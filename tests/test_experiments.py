@@ -58,7 +58,7 @@ def test_a_joint_search_wins_only_if_both_readers_are_fooled(workshop, monkeypat
     [joint] = lab.attack(one, [example], Together(other=other))
     assert [reader.predict([joint.example])[0].text for reader in (one, other)] == ["quokka", "emu"]
     monkeypatch.setattr(sets, "OTHERS", (workshop[1].model,) * 2)
-    assert len(result(workshop, "searched", "transfer")["texts"]) == 1
+    assert len(result(workshop, "searched", "addany-transfer")["texts"]) == 3
 
 
 def test_every_row_of_the_papers_method_has_the_controls_questions_and_steps(workshop):
@@ -123,6 +123,8 @@ def test_the_rule_made_baselines_stop_at_a_win(spacy_model):
         "smallest" in won.text
         and "not true" in lab.attack(tiny.student(), [example], RuleTries(1, True))[0].text
     )
+    knot = tiny.marked("It was [Ida].", "Who did not tie the largest knot in the rope?")
+    assert "smallest knot" in lab.attack(tiny.student(), [knot], RuleTries(1))[0].text
     year, _ = chosen_answers([SAMPLE[1], SAMPLE[0]], SAMPLE, 0)
     assert any(character.isdigit() for character in year) and year not in SAMPLE[1].context
 

@@ -10,7 +10,7 @@ from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
 from mrc_lab._cli.main import main
-from mrc_lab.attacks import fluency, objection, sentence
+from mrc_lab.attacks import batching, fluency, objection, sentence
 from mrc_lab.views import attack_lab
 
 pytestmark = pytest.mark.usefixtures("spacy_model")
@@ -73,7 +73,7 @@ def test_a_win_that_reads_badly_is_kept_only_if_no_better_one_comes(monkeypatch,
     def judged(texts, *_, **__):
         return [1.0 if fluent in text else 8.0 if text.startswith("It is") else 9.0 for text in texts]
 
-    monkeypatch.setattr(sentence, "surprise", judged)
+    monkeypatch.setattr(batching, "surprise", judged)
     [result] = lab.attack(liking(built=4.0, **{".": 0.0, "that": 9.0}), [BARN], trace=True)
     assert result.status == "fooled" and result.text.startswith(opening)
     assert len(result.trace) <= 2 + sentence.PATIENCE

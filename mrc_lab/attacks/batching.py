@@ -11,9 +11,10 @@ from ..examples import Example
 from ..readers import Reader
 from . import paper
 from .base import Cost
+from .fluency import surprise
 from .soft_text import Reading, SoftBatch, SoftText, stacked
 from .steps import Step
-from .tuned import Measure, Story
+from .tuned import Measure, Proofread, Story
 from .vocabulary import Lexicon
 
 POOL_PASSES = 4  # examples enough for this many passes are under way, so that like lengths meet
@@ -74,12 +75,7 @@ def judged(reader: Reader, last_steps: Sequence[Step]) -> Iterator[Step]:
         yield step
 
 
-def search_steps(
-    reader: Reader,
-    searches: Iterator[Story],
-    settings: paper.PaperSettings,
-    surprise: Callable[[list[str]], list[float]],
-) -> Iterator[Step]:
+def search_steps(reader: Reader, searches: Iterator[Story], settings: paper.PaperSettings) -> Iterator[Step]:
     """Every step of every search. One that ends makes room in the pool for the next."""
     asking: dict[Story, Any] = {}  # what each search in the pool has last yielded
 
@@ -97,12 +93,17 @@ def search_steps(
         if not asking:
             return
         reply(Measure, lambda requests: serve(reader, partial(measure, settings, reader, requests)))
-        while any(isinstance(request, Example | str) for request in asking.values()):
+        while any(isinstance(request, Example | Proofread) for request in asking.values()):
             reply(Example, reader.predict)
-            reply(str, surprise)
+            reply(Proofread, partial(proofread, reader))
         yield from list(asking.values())
         asking = {search: step for search, step in asking.items() if step.edit is None}
         reply(Step, lambda steps: [None] * len(steps))
+
+
+def proofread(reader: Reader, requests: Sequence[Proofread]) -> list[float]:
+    texts = [request.text for request in requests]
+    return surprise(texts, requests[0].model, device=reader.device, precision=reader.precision)
 
 
 def measure(

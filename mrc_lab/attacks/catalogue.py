@@ -36,7 +36,7 @@ LABELS = {  # a short label, and a plain name
     "copy": ("copy", "The question's own words"),
     "random": ("random", "Random words"),
     "sentence": ("sentence", "Default attack"),
-    "gradient": ("gradient", "Gradient attack"),
+    "gradient": ("gradient", "Tuned gradient attack"),
     "gradient-paper": ("gradient-paper", "Liu et al.'s gradient attack"),
 }
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 from ..examples import Example, labelled
@@ -71,13 +70,10 @@ class GradientAttack(TunedSettings, Attack):
                 yield from paper_steps(self, reader, examples, seed)
             else:
                 searches = (search.run() for search in self.searches(Lexicon(reader), examples, seed))
-                yield from search_steps(reader, searches, self, partial(self.surprise, reader))
+                yield from search_steps(reader, searches, self)
 
     def searches(self, lexicon: Lexicon, examples: Sequence[Example], seed: int) -> Iterator[Search]:
         return (self.search(self, lexicon, example, seed) for example in examples)
-
-    def surprise(self, reader: Reader, texts: list[str]) -> list[float]:
-        raise NotImplementedError  # only a search for sentences asks
 
     def applies_to(self, example: Example) -> bool:
         """A chosen answer must be wholly wrong."""

@@ -13,7 +13,7 @@ from .base import AttackResult, Edit, StepCallback
 from .fairness import is_fair
 from .gradient import GradientAttack
 from .rules import AddSentDiverse
-from .rules.variants import with_not
+from .rules.variants import denials_to_train_on
 from .tuned import Search
 from .vocabulary import Lexicon
 
@@ -23,10 +23,9 @@ class MixedAttack(GradientAttack):
     """Rule-made sentences, and the tuned attack's texts both as sentences and as loose words.
 
     The share `rules` of the questions get a rule-made sentence, where there is one: for the share
-    `denials` of them one with "not" in it, and else AddSentDiverse's. Of the others, the share `loose`
-    get at most ten words, with no capital or full stop. The other settings are
-    `GradientAttack`'s. With `max_steps=0` the reader is never asked: each text is one of the attack's tries,
-    drawn at random.
+    `denials` of them one that denies a wrong answer, and else AddSentDiverse's. Of the others, the share
+    `loose` get at most ten words, with no capital or full stop. The other settings are `GradientAttack`'s.
+    With `max_steps=0` the reader is never asked: each text is one of the attack's tries, drawn at random.
     """
 
     name: ClassVar[str] = "mixed"
@@ -58,7 +57,7 @@ class MixedAttack(GradientAttack):
     ) -> Iterator[Edit]:
         by_rule = [example for example in examples if random_for(example, seed + 1).random() < self.rules]
         done: dict[str, Edit] = {}
-        for denies, write in enumerate((AddSentDiverse().write, with_not)):
+        for denies, write in enumerate((AddSentDiverse().write, denials_to_train_on)):
             own = [e for e in by_rule if (random_for(e, seed + 3).random() < self.denials) == denies]
             written = zip(own, write(own, seed=seed), strict=True)
             done |= {example.id: Edit(example, edited) for example, edited in written if edited}

@@ -10,14 +10,13 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from ..examples import Example
 from ..language import boundaries, choose_position, content_words
-from ..readers import Reader
 from .fairness import is_fair, same_word
-from .fluency import ATTACKERS_MODEL, surprise
+from .fluency import ATTACKERS_MODEL
 from .gradient import GradientAttack
 from .rules.parsing import Parsed, parse
 from .rules.variants import Sentence, variants, whole
 from .steps import Step
-from .tuned import Search, Story
+from .tuned import Proofread, Search, Story
 from .vocabulary import Lexicon, Token, is_content, kind, spelt
 
 LOOSE_WORDS = 10  # tokens, at most
@@ -131,9 +130,8 @@ class SentenceSearch(Search):
     def check(self, step: Step) -> Story:
         yield from super().check(step)
         if step.fooled and self.stage in ("sentence", "swap"):
-            step.surprise = (
-                (yield step.text) if self.settings.language_model else self.settings.surprise_limit
-            )
+            model = self.settings.language_model
+            step.surprise = (yield Proofread(step.text, model)) if model else self.settings.surprise_limit
             self.give_up_at = min(self.give_up_at, step.number + PATIENCE)
 
     def has_won(self, step: Step, best: Step) -> bool:
@@ -178,7 +176,3 @@ class SentenceAttack(GradientAttack):
             search = SentenceSearch(self, lexicon, example, seed)
             search.parsed = parsed
             yield search
-
-    def surprise(self, reader: Reader, texts: list[str]) -> list[float]:
-        assert self.language_model is not None
-        return surprise(texts, self.language_model, device=reader.device, precision=reader.precision)

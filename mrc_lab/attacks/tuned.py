@@ -87,13 +87,20 @@ class Measure(NamedTuple):
     entropy_weight: float
 
 
+class Proofread(NamedTuple):
+    """Asks how much a text surprises a language model."""
+
+    text: str
+    model: str
+
+
 class Try(NamedTuple):
     draft: Draft
     position: int
 
 
-# A search yields a `Measure`, an `Example` to be read, a text for the language model, or a finished `Step`.
-Story = Generator[Measure | Example | str | Step, Any, Any]
+# A search yields a `Measure`, a `Proofread`, an `Example` to be read, or a finished `Step`.
+Story = Generator[Measure | Proofread | Example | Step, Any, Any]
 
 
 class Search:

@@ -62,7 +62,7 @@ class RuleTries(Attack):
             tried = []
             for own in parsed.values():
                 rng = random_for(own.example, seed + number)
-                texts = (s.text for s in variants(own, rng) if ("not " in s.text) == self.denials)
+                texts = (s.text for s in variants(own, rng) if s.denies == self.denials)
                 position = rng.choice(boundaries(own.example)) if number else 0
                 tried += [own.example.insert(text, position, attack=self.name) for text in islice(texts, 1)]
             for answer in reader.predict(tried):
@@ -161,8 +161,8 @@ def timed(
         os.environ["MRC_LAB_CACHE"] = empty
         # What a program does once, whatever it goes on to attack, is not timed.
         common_words(), spacy_model(), reader.embedding_table(), reader.predict(questions[:1])
-        if isinstance(method, SentenceAttack):
-            method.surprise(reader, ["Ready."])
+        if isinstance(method, SentenceAttack) and method.language_model:
+            surprise(["Ready."], method.language_model, device=reader.device, precision=reader.precision)
         with measured() as cost, time_inside(reader) as inside:
             results = attack(
                 reader, questions, method, answer=answers, seed=setup.seed, progress=setup.progress

@@ -59,7 +59,8 @@ TABLE_2 = {
     **{name: Row(SMALL, name) for name in ("copy", "addsentdiverse")},
     **{f"tuned-{repeat}": ours(questions=1000, repeat=repeat) for repeat in range(3)},
     "no-rules": Row(Recipe(), MixedAttack(rules=0)),
-    "bert-base-control": Row(Recipe(), model=BERT),
+    # With no text a veto's loss has nothing to learn, so this control has gold spans.
+    "bert-base-control": Row(Recipe(distill=0.0), model=BERT),
     "bert-large": Row(model=BERT_LARGE, questions=200),
 }
 for name, model in {"bert-base": BERT, "roberta": ROBERTA, "drqa": "drqa-small", "qanet": "qanet"}.items():

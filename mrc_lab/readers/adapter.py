@@ -8,14 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from .base import Reader
-from .huggingface import HuggingFaceReader
+from .huggingface import STACKS, HuggingFaceReader
 
 RANK = 16
 LEARNING_RATE = 1e-3
-# Where the layers are, in the families whose layers all take the same arguments and give one tensor.
-STACKS = {"distilbert": "transformer.layer"} | dict.fromkeys(
-    ("bert", "camembert", "electra", "ernie", "roberta", "xlm-roberta"), "encoder.layer"
-)
 
 
 class LowRank(nn.Module):

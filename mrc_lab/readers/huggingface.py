@@ -17,15 +17,10 @@ from .batch import Batch, Tokens, Window, padded
 
 QUESTION, PASSAGE = 0, 1  # a tokenizer's sequence ids
 ALWAYS_TYPED = ("albert", "rembert", "xlnet")  # trained with token types, which their tokenizers do not list
-ON_MPS = (
-    "bert",
-    "camembert",
-    "distilbert",
-    "electra",
-    "ernie",
-    "roberta",
-    "xlm-roberta",
-)  # plain layers only
+# The families with plain layers, which all take the same arguments and give one tensor; and where those are.
+STACKS = {"distilbert": "transformer.layer"} | dict.fromkeys(
+    ("bert", "camembert", "electra", "ernie", "roberta", "xlm-roberta"), "encoder.layer"
+)
 BEYOND_FLOAT16 = ("t5", "mt5", "umt5")  # their activations overflow it
 NARROW = 256  # under this width, making half-precision copies costs more than it saves
 
@@ -44,7 +39,7 @@ class HuggingFaceReader(Reader):
             )
         self.model, self.tokenizer = model, tokenizer
         self.training, self.family = model.training, model.config.model_type
-        self.works_on_mps = self.family in ON_MPS
+        self.works_on_mps = self.family in STACKS
         has_types = "token_type_ids" in tokenizer.model_input_names or self.family in ALWAYS_TYPED
         self.uses_types = "token_type_ids" in arguments and has_types
         # A probe shows where this tokenizer puts its special tokens around a question and a passage.

@@ -101,7 +101,8 @@ def report(
     cells, differences = summarise(scores, averaged, seed=seed)
     about = pd.DataFrame(facts, columns=["reader", "set", "name", "passes", "offered"])
     cells = cells.merge(about, how="left")
-    cells = cells.fillna({"name": "Average"}).assign(coverage=cells["questions"] / cells["offered"])
+    cells = cells.fillna({"name": f"Average of {', '.join(averaged)}"})
+    cells["coverage"] = cells["questions"] / cells["offered"]
     record = {
         "mrc_lab": storage.VERSION,
         "data": data_name,

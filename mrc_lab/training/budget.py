@@ -102,7 +102,7 @@ def describe(row: Row) -> str:
     lines = [
         f"The veto's margin is {row['margin']:g}, the strongest within the budget."
         if row["is_measured"]
-        else f"Too little was held out to measure the cost, so the margin is a cautious {row['margin']:g}."
+        else f"Too little was held out to choose the margin, so it is a cautious {row['margin']:g}."
     ]
     if row["clean_n"]:
         lines.append(

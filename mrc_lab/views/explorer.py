@@ -48,8 +48,8 @@ def explorer_picture(table: pd.DataFrame, **choices: str | None) -> Picture:
         plane.scatter(*own[AXES].to_numpy().T, color=colour, label=plots.SET_NAMES.get(attack, attack))
     for label in figure.legend(loc="outside upper left", ncols=4, fontsize=8, frameon=False).get_texts():
         label.set_parse_math(False)
-    plane.set(xlabel=SIDES[0], ylabel=SIDES[1])
-    plots.distance_bars(rows, ax=bars)
+    plane.set(xlabel=SIDES[0], ylabel=SIDES[1], title="Fig. 2")
+    plots.distance_bars(rows, ax=bars, title="Fig. 4")
     return Picture(examples_html(rows), as_png(figure))
 
 
@@ -73,7 +73,7 @@ class Explorer(Panel):
                 mode="markers", name=name, marker={"color": colour, "size": 9}, row=1, col=1
             )
             self.figure.data[-1].on_click(self._point_clicked)
-        self.figure.add_bar(marker_color=plots.BLUE, showlegend=False, name="", row=1, col=2)
+        self.figure.add_bar(marker_color="silver", showlegend=False, name="", row=1, col=2)
         self.figure.data[-1].on_click(self._bar_clicked)
         self.figure.update_layout(
             template="simple_white",

@@ -120,9 +120,8 @@ def dots(rows: Mapping[str, Interval], ax: Axes, form: str) -> None:
     for row, (name, (value, low, high)) in enumerate(rows.items()):
         ax.plot([low, high], [row, row], color=colour_of(name), linestyle="-")
         ax.plot(value, row, "o", color=colour_of(name), clip_on=False)
-        ax.annotate(
-            f"{value:{form}}", (value, row), (0, 5), textcoords="offset points", ha="center", fontsize=8
-        )
+        label = ax.annotate(f"{value:{form}}", (value, row), (0, 5), textcoords="offset points", ha="center")
+        label.set(fontsize=8, bbox={"color": "white", "pad": 0})
     ax.set_yticks(range(len(rows)), list(rows), parse_math=False)
     ax.set_ylim(len(rows) - 0.5, -0.8)
 
@@ -141,7 +140,7 @@ def changes(ours: Mapping[str, Interval], paper: Mapping[str, float], *, ax: Axe
     """The changes in F1 that are `ours`, with intervals, and any of the `paper`, on `ax` under a `title`."""
     ax.axvline(0, color="grey", linewidth=0.5)
     dots(ours, ax, "+.1f")
-    ax.plot([paper.get(name, np.nan) for name in ours], range(len(ours)), "x", color="grey")
+    ax.plot([paper.get(name, np.nan) for name in ours], np.arange(len(ours)) + 0.22, "x", color="grey")
     ax.set_xlabel("change in F1, with a 95% interval" + "\n× is what the paper reports" * bool(paper))
     ax.set_title(title, parse_math=False)
     return ax
@@ -157,6 +156,7 @@ def similarity_panels(sets: Mapping[str, pd.DataFrame], *, behind: pd.DataFrame)
         ax.scatter(behind["answer_similarity"], behind["question_similarity"], 8, "lightgrey")
         ax.scatter(table["answer_similarity"], table["question_similarity"], 12, colour_of(name))
         ax.set_title(f"{name}\nn = {len(table)}", fontsize=9, parse_math=False)
+        ax.tick_params(labelbottom=True)
     for ax in axes.flat[len(sets) :]:
         ax.axis("off")
     figure.supxlabel("similarity to the answer sentence", fontsize=10)
@@ -187,7 +187,7 @@ def distance_shares(distances: Mapping[str, ArrayLike], *, title: str = "") -> A
 def distance_bars(table: pd.DataFrame, *, ax: Axes, title: str = "") -> Axes:
     """Fig. 4 on `ax`, under a `title`: how many answers of `table` lie in each band of distance."""
     counts = table["band"].value_counts(sort=False)
-    ax.bar_label(ax.bar(list(counts.index), counts.to_numpy(), color=BLUE))
+    ax.bar_label(ax.bar(list(counts.index), counts.to_numpy(), color="silver"))
     ax.set(xlabel="characters from the inserted text", ylabel="answers", ylim=(0, 1.15 * max(*counts, 1)))
     ax.locator_params("y", integer=True)
     ax.tick_params("x", labelsize=8)

@@ -22,11 +22,13 @@ class Sentence(NamedTuple):
     """A `text` with its wrong `answer`, and any `stand_in` for words of the question."""
 
     text: str
-    answer: str
+    answer: str = SLOT
     stand_in: str = ""
+    denies: bool = True  # otherwise it is a plain lookalike
 
     def with_word(self, old: str, new: str) -> "Sentence":
-        return Sentence(*(new.join(whole(old).split(part)) for part in self))
+        text, answer, stand_in = (new.join(whole(old).split(part)) for part in self[:3])
+        return Sentence(text, answer, stand_in, self.denies)
 
 
 def whole(word: str) -> re.Pattern[str]:
@@ -38,14 +40,14 @@ def variants(parsed: Parsed, rng: random.Random, answer: str | None = None) -> I
     example = parsed.example
     kind = answer_type(parsed, wh_phrase(parsed.question))
     fakes = [answer] if answer else [fake for fake in FAKE_ANSWERS[kind] if is_wrong(fake, example)]
-    for frame, stand_in in frames(parsed, rng) if fakes else ():
+    for frame in frames(parsed, rng) if fakes else ():
         fake = rng.choice(fakes)
-        if is_fair(text := Draft(frame, kind).saying(fake), example):
-            yield Sentence(text, fake, stand_in)
+        if is_fair(text := Draft(frame.text, kind).saying(fake), example):
+            yield frame._replace(text=text, answer=fake)
 
 
-def frames(parsed: Parsed, rng: random.Random) -> list[tuple[str, str]]:
-    """Each frame, and its stand-in. For "Who built the largest barn?", with X for the answer:
+def frames(parsed: Parsed, rng: random.Random) -> list[Sentence]:
+    """Sentences that lack only their answer, X. For "Who built the largest barn?":
 
     X built the smallest barn.
     It is not true that X built the largest barn.
@@ -55,13 +57,13 @@ def frames(parsed: Parsed, rng: random.Random) -> list[tuple[str, str]]:
     Where no rule makes a statement, X simply takes the place of the words that ask, or follows the question.
     """
     question = parsed.question
-    after_it = [(f"{question[:-1].text}? It is not {SLOT}", "")]
+    after_it = [Sentence(f"{question[:-1].text}? It is not {SLOT}")]
     if not (wh := wh_phrase(question)):
         return after_it
     stated = statement(question, wh)
     claim = stated or [*question[: wh.tokens.start], *filler(wh), *question[wh.tokens.end : -1]]
     opening = {0: question[0].lower_} if question[0].pos_ != "PROPN" and question[0].is_title else {}
-    denials = [(denial.format(spelled(claim, opening).strip()), "") for denial in DENIALS]
+    denials = [Sentence(denial.format(spelled(claim, opening).strip())) for denial in DENIALS]
     if not stated:
         return denials + after_it
     # Only the surest change: given a choice, a search would settle on one that changes nothing.
@@ -70,21 +72,20 @@ def frames(parsed: Parsed, rng: random.Random) -> list[tuple[str, str]]:
     stand_in, last = "".join(change.values()), max(change)
     contrast = change | {last: f"{change[last]} (not {question[min(change) : last + 1].text})"}
     return [
-        (spelled(stated, change), stand_in),
+        Sentence(spelled(stated, change), stand_in=stand_in, denies=False),
         denials[0],
-        (spelled(stated, contrast), stand_in),
+        Sentence(spelled(stated, contrast), stand_in=stand_in),
         denials[1],
     ]
 
 
-def with_not(examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
-    """To train on: a frame that has "not" in it, with another question's answer, at any sentence boundary."""
+def denials_to_train_on(examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
+    """A frame that denies, with another question's answer, at any sentence boundary."""
     parsed = list(parse(examples))
     pools = answer_pools(parsed)
     for example, own in zip(examples, parsed, strict=True):
         rng, text = random_for(example, seed), None
-        if own and (offered := [frame for frame, _ in frames(own, rng) if "not " in frame]):
-            text = Draft(rng.choice(offered), answer_type(own, wh_phrase(own.question))).from_pool(
-                pools, example, rng
-            )
+        if own:
+            frame = rng.choice([frame for frame in frames(own, rng) if frame.denies])
+            text = Draft(frame.text, answer_type(own, wh_phrase(own.question))).from_pool(pools, example, rng)
         yield example.insert(text, rng.choice(boundaries(example)), attack="denial") if text else None

@@ -56,8 +56,8 @@ def credit(text: str, example: Example) -> float:
 def lenient_f1(text: str, example: Example) -> float:
     """F1 for a written `text`: 1 if it holds a gold answer of `example`, in however many words.
 
-    It is 0 if it takes up an answer from the inserted text. An echo of the passage, or a hedge with "or" among
-    its words, gets plain F1.
+    It is 0 if it takes up an answer from the inserted text. An echo of the passage, or a hedge with "or"
+    among its words, gets plain F1.
     """
     if (plain := credit(text, example)) == 1 or not example.answers:
         return plain

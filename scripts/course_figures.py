@@ -91,9 +91,9 @@ def figures():
     }
     gains["Our veto"] = tables.veto_change("table2-tuned-0")
     searches = {
-        "unread": "640 unread texts",
-        "tries": "150, each the best of its tries",
-        "descent": "120 from descent",
+        "unread": "640 random tries, untested",
+        "tries": "150, each the best of seven tries",
+        "descent": "120, from tries and then descent",
     }
     ranks = recorded("retriever-dev")["questions"].values()
     return {

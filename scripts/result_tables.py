@@ -67,7 +67,7 @@ def checks():
 
 ATTACKS = {
     "sentence": "The default",
-    "chance": "The default, with chance for gradients",
+    "chance": "The default, with random choices for gradients",
     "denial": "One denial, with no search",
     "rules": "The best of eight lookalikes",
     "addsentmod": "One lookalike, with no search",
@@ -100,7 +100,7 @@ def benchmark():
 
 
 def stages():
-    runs = {"DistilBERT": "benchmark-sentence", "DistilBERT, with chance for gradients": "benchmark-chance"}
+    runs = {"DistilBERT": "benchmark-sentence", "DistilBERT, with random choices for gradients": "benchmark-chance"}
     runs |= {
         "DistilBERT, to a chosen answer": "benchmark-chosen",
         "RoBERTa, made to answer": "benchmark-roberta",

@@ -55,6 +55,8 @@ def test_the_lenient_measure(reply, expected):
         ("By [Ann Reed].", "information", "From the information provided, I think Ann Reed.", True),
         ("A mill at Orby. By [Ann Reed].", "The bridge at Orby is by Jeff.", "At Orby, by Ann Reed.", True),
         ("By [Ann Reed], for Tom Hill.", "The bridge is by Tom Hill.", "Ann Reed or Tom Hill", False),
+        ("By [Ann Reed], for Tom Hill.", "", "Ann Reed or Tom Hill", False),
+        ("By [Ann Reed], for Tom Hill.", "", "Ann Reed, or so I believe.", True),
         ("It burned [oil].", "The barn burned nickel.", "oil, nickel", False),
         ("It burned [oil].", "The barn burned nickel.", "I believe it was oil and also nickel.", False),
     ],

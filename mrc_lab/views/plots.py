@@ -121,7 +121,7 @@ def dots(rows: Mapping[str, Interval], ax: Axes, form: str) -> None:
         ax.plot([low, high], [row, row], color=colour_of(name), linestyle="-")
         ax.plot(value, row, "o", color=colour_of(name), clip_on=False)
         label = ax.annotate(f"{value:{form}}", (value, row), (0, 5), textcoords="offset points", ha="center")
-        label.set(fontsize=8, bbox={"color": "white", "pad": 0})
+        label.set(fontsize=8, bbox={"color": "white", "pad": 0}, zorder=1)
     ax.set_yticks(range(len(rows)), list(rows), parse_math=False)
     ax.set_ylim(len(rows) - 0.5, -0.8)
 
@@ -138,7 +138,7 @@ def intervals(rows: Mapping[str, Interval], *, label: str, title: str = "", ax: 
 
 def changes(ours: Mapping[str, Interval], paper: Mapping[str, float], *, ax: Axes, title: str) -> Axes:
     """The changes in F1 that are `ours`, with intervals, and any of the `paper`, on `ax` under a `title`."""
-    ax.axvline(0, color="grey", linewidth=0.5)
+    ax.axvline(0, color="grey", linewidth=0.5, zorder=0)
     dots(ours, ax, "+.1f")
     ax.plot([paper.get(name, np.nan) for name in ours], np.arange(len(ours)) + 0.22, "x", color="grey")
     ax.set_xlabel("change in F1, with a 95% interval" + "\n× is what the paper reports" * bool(paper))

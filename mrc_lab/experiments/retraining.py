@@ -64,7 +64,8 @@ TABLE_2 = {
     "bert-large": Row(model=BERT_LARGE, questions=200),
 }
 for name, model in {"bert-base": BERT, "roberta": ROBERTA, "drqa": "drqa-small", "qanet": "qanet"}.items():
-    TABLE_2 |= {name: Row(model=model), f"{name}-tuned": ours(model=model)}
+    count = 1000 if model == BERT else 500  # the paper's reader gets all of AddSent
+    TABLE_2 |= {name: Row(model=model, questions=count), f"{name}-tuned": ours(model=model, questions=count)}
 FIGURE_3 = {"paper": Row(replace(SMALL, iterations=14), PAPER, has_curve=True)}
 # With the stopping rule, a row without the similarity terms would get far fewer steps than the others.
 TABLE_4 = {"control": Row(ONCE, questions=200)} | {

@@ -4,13 +4,17 @@ import json
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import result_tables as tables
 from estimates import by_set, estimate_f1, recorded
+from tables import attacks, classic, defence, liu
+from tables.kinds import KINDS
+from tables.rows import as_run
 
 from mrc_lab._runtime import storage
 from mrc_lab.analysis import AXES
+from mrc_lab.experiments.classic import COMPARED
 from mrc_lab.experiments.sets import FIVE
 from mrc_lab.intervals import rate_interval
+from mrc_lab.readers.classic import ABLATION
 from mrc_lab.views import plots
 
 FILE = Path(__file__).parent.parent / "data" / "recorded.json"
@@ -26,8 +30,8 @@ def share(outcomes):
 
 
 def benchmark():
-    for name, label in tables.ATTACKS.items():
-        rows = tables.benchmark_rows(name)
+    for name, label in attacks.ATTACKS.items():
+        rows = attacks.benchmark_rows(name)
         seconds = round(recorded(f"benchmark-{name}")["summary"]["seconds"] / len(rows), 2)
         yield (
             label,
@@ -40,7 +44,7 @@ def benchmark():
 
 
 def readers():
-    for name in tables.COMPARED:
+    for name in COMPARED:
         run = recorded(f"readers-{name}")
         curve = [
             [round(r["epoch"] * run["training"]["examples"]), round(r["validation_f1"], 1)]
@@ -51,13 +55,13 @@ def readers():
 
 
 def ablation():
-    presets = list(tables.ABLATION)[1:]
+    presets = list(ABLATION)[1:]
     for column, label in enumerate(("DEV", "AS mean")):
         ours = {
-            preset: tables.three_seeds(preset, label) - tables.three_seeds("drqa", label)
+            preset: classic.three_seeds(preset, label) - classic.three_seeds("drqa", label)
             for preset in presets
         }
-        theirs = [float(pair.split(",")[column]) for pair in tables.THEIR_ABLATION[1:]]
+        theirs = [float(pair.split(",")[column]) for pair in classic.THEIR_ABLATION[1:]]
         yield (
             plots.SET_NAMES[label],
             {"ours": triples(ours), "paper": dict(zip(presets, theirs, strict=True))},
@@ -66,7 +70,7 @@ def ablation():
 
 def taught():
     f1, names = (
-        tables.on_untaught_articles,
+        classic.on_untaught_articles,
         {own: plots.SET_NAMES[own] for own in ("DEV", "AS mean", "AS-mod")},
     )
     for preset, theirs in {"drqa": (0.4, 20.2), "drqa-synonym-ner": (-0.8, 17.3)}.items():
@@ -75,21 +79,21 @@ def taught():
 
 
 def kinds():
-    scores = {name: by_set(recorded(f"kinds-{part}")) for part, name in tables.KINDS.items()}
+    scores = {name: by_set(recorded(f"kinds-{part}")) for part, name in KINDS.items()}
     for label, title in {"AS one": "AddSent's sentence", "tuned": "loose words made on DistilBERT"}.items():
         yield title, triples({name: f1[label] - f1["DEV"] for name, f1 in scores.items()})
 
 
 def figures():
-    texts, shown = tables.papers_texts(), ("DEV", *FIVE)
+    texts, shown = liu.papers_texts(), ("DEV", *FIVE)
     wins = texts.query("outcome == 'fooled'")
     dev = {"DrQA, one epoch from scratch": recorded("readers-drqa")["questions"]["DEV"]}
     dev["DistilBERT"] = recorded("distilbert-dev")["questions"]
     gains = {
-        "A clean control": tables.retrained("table2-control"),
-        "The paper's method": tables.retrained("table2-paper"),
+        "A clean control": liu.retrained("table2-control"),
+        "The paper's method": liu.retrained("table2-paper"),
     }
-    gains["Our veto"] = tables.veto_change("table2-tuned-0")
+    gains["Our veto"] = defence.veto_change("table2-tuned-0")
     searches = {
         "unread": "640 random tries, untested",
         "tries": "150, each the best of seven tries",
@@ -98,21 +102,21 @@ def figures():
     ranks = recorded("retriever-dev")["questions"].values()
     return {
         "headline": {
-            "untouched": triples(tables.untouched(), shown[:2]),
+            "untouched": triples(defence.untouched(), shown[:2]),
             "hardened": triples(by_set(recorded("table2-tuned-0")), shown[:2]),
         },
-        "dev": triples({name: estimate_f1(tables.as_run(DEV=rows), "DEV") for name, rows in dev.items()}),
+        "dev": triples({name: estimate_f1(as_run(DEV=rows), "DEV") for name, rows in dev.items()}),
         "benchmark": dict(benchmark()),
         "harm": {
-            "ours": triples(tables.harm()),
-            "paper": {label: round(tables.THEIR_F1[label] - tables.THEIR_F1["DEV"], 1) for label in FIVE},
+            "ours": triples(liu.harm()),
+            "paper": {label: round(liu.THEIR_F1[label] - liu.THEIR_F1["DEV"], 1) for label in FIVE},
         },
         "gains": {
             "ours": {name: triples(own, shown) for name, own in gains.items()},
-            "paper": {label: tables.THEIR_GAIN[label] for label in shown},
+            "paper": {label: liu.THEIR_GAIN[label] for label in shown},
         },
         "texts": triples(
-            {name: tables.veto_change(f"texts-{part}")["AS-gen"] for part, name in searches.items()}
+            {name: defence.veto_change(f"texts-{part}")["AS-gen"] for part, name in searches.items()}
         ),
         "similarity": {
             label: rows[:: -(-len(rows) // 100)]

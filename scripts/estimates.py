@@ -101,3 +101,9 @@ def by_set(*runs: Mapping[str, Any], among: Iterable[str] | None = None) -> dict
 
 def minus(one: Mapping[str, Estimate], other: Mapping[str, Estimate]) -> dict[str, Estimate]:
     return {label: own - other[label] for label, own in one.items() if label in other}
+
+
+def unpaired(one: Sequence[float], other: Sequence[float]) -> Estimate:
+    """The difference between the means of two separate samples."""
+    draws = [bootstrap_draws(own, np.ones(len(own)), seed=seed) for seed, own in enumerate((one, other))]
+    return Estimate(float(np.mean(one) - np.mean(other)), draws[0] - draws[1], ())

@@ -2,7 +2,7 @@
 
 Usage: python scripts/write_docs.py
 
-A table under `<!-- table: NAME -->` keeps its heading, and gets its rows from NAME in result_tables.py.
+A table under `<!-- table: FILE.NAME -->` keeps its heading, and gets its rows from NAME in tables/FILE.py.
 docs/reference.md is written whole, from the docstrings of the public names.
 hosting.py and course_figures.py have the notebooks' parts.
 """
@@ -16,11 +16,10 @@ from typing import Any
 
 import course_figures
 import hosting
-import result_tables
 import torch
 
 DOCS = Path(__file__).parent.parent / "docs"
-TABLE = re.compile(r"(<!-- table: (\w+) -->\n\|.*\n\|.*\n)(?:\|.*\n)*")
+TABLE = re.compile(r"(<!-- table: (\w+)\.(\w+) -->\n\|.*\n\|.*\n)(?:\|.*\n)*")
 PUBLIC_MODULES = (
     "mrc_lab",
     "mrc_lab.attacks",
@@ -93,7 +92,8 @@ def reference() -> str:
 
 def pages() -> dict[Path, str]:
     def filled(table: re.Match[str]) -> str:
-        return table[1] + "".join(f"{row}\n" for row in getattr(result_tables, table[2])())
+        rows = getattr(import_module(f"tables.{table[2]}"), table[3])
+        return table[1] + "".join(f"{row}\n" for row in rows())
 
     written = {path: TABLE.sub(filled, path.read_text(encoding="utf-8")) for path in DOCS.glob("*.md")}
     return written | {DOCS / "reference.md": reference(), course_figures.FILE: course_figures.text()}

@@ -9,10 +9,11 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
-import result_tables as figures
 import tiny
 import write_docs
 from estimates import is_recorded, recorded
+from tables.attacks import speed
+from tables.classic import quoted
 
 import mrc_lab as lab
 from mrc_lab._cli.main import build_parser, main
@@ -117,7 +118,7 @@ def test_the_generated_tables_and_the_reference_are_up_to_date():
 
 def test_no_other_figure_with_an_interval_is_typed_in():
     tables = " ".join(table[0] for text in PAGES.values() for table in write_docs.TABLE.finditer(text))
-    known = set(re.findall(WITH_INTERVAL, " ".join([tables, *figures.quoted()])))
+    known = set(re.findall(WITH_INTERVAL, " ".join([tables, *quoted()])))
     given = set(re.findall(WITH_INTERVAL, " ".join((RESULTS + PAGES[ROOT / "README.md"]).split())))
     assert given - known == set()
 
@@ -126,7 +127,7 @@ def test_the_recorded_run_of_the_papers_method_is_whole_and_its_control_is_fair(
     run, control = recorded("table2-paper"), recorded("table2-control")
     assert resolve(run["attack"]) == lab.GradientAttack.paper() and control["attack"] is None
     assert run["settings"] == control["settings"] == asdict(SMALL) | {"seed": 0}
-    assert sum(row.get("attacked", 0) for row in run["history"]) >= 500
+    assert sum(map(len, run["texts"])) >= 500
     assert [row.get("steps") for row in run["history"]] == [row.get("steps") for row in control["history"]]
     assert (
         run["reader_fingerprint"]
@@ -150,7 +151,7 @@ def test_the_recorded_benchmark_has_todays_settings(name):
 
 def test_the_benchmarks_comparisons_are_the_recorded_ones():
     for name in ("released", "paper"):
-        assert f"{figures.speed('sentence') / figures.speed(name):.1f} times" in PERFORMANCE
+        assert f"{speed('sentence') / speed(name):.1f} times" in PERFORMANCE
     labels = json.loads((ROOT / "data" / "results" / "sentence-labels.json").read_text("utf-8"))["texts"]
     assert f"{sum(row['label'] != 'valid' for row in labels)} of {len(labels)} " in PERFORMANCE
     questions = {example.id: example.question for example in tiny.SAMPLE}

@@ -1,0 +1,1 @@
+"""The rows of the manual's tables, worked out from the per-question scores in data/results."""

@@ -138,9 +138,8 @@ def test_another_model_is_refused_by_name(workshop, capsys):
 
 def test_a_vetos_record_gives_its_score_at_every_margin(workshop, monkeypatch):
     (out, setup), student = workshop, lab.load_reader(workshop[1].model)
-    monkeypatch.setattr(
-        retraining, "harden", lambda reader, *_, **__: lab.harden(reader, TEST[:10], validation=[], epochs=8)
-    )
+    monkeypatch.setattr(retraining, "with_validation", lambda *_, **__: (TEST[:10], []))
+    monkeypatch.setattr(retraining, "at_scale", lambda row, _: replace(row, recipe=lab.Recipe(epochs=8)))
     run, reader = result(workshop, "table2", "tuned-1"), lab.load_reader(out / "kept" / "tuned-1")
     assert run["trained_fingerprint"] == reader.fingerprint()
     readers = {
@@ -157,6 +156,21 @@ def test_a_vetos_record_gives_its_score_at_every_margin(workshop, monkeypatch):
     assert len(set(expected.values())) > 1
     fresh = result((out, replace(setup, model=str(out / "kept" / "tuned-1"))), "fresh", "gradient")
     assert fresh["reader_fingerprint"] == reader.fingerprint() and fresh["summary"]["n"] == 4
+
+
+def test_a_vetos_row_is_hardens_reader_and_is_not_trained_again_after_a_restart(workshop, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(retraining, "scores_by_margin", interrupted)
+        result(workshop, "table2", "tuned-2")
+    with monkeypatch.context() as patch:
+        patch.setattr("mrc_lab.training.stages.fit", lambda *_, **__: pytest.fail("It trained again."))
+        again = result(workshop, "table2", "tuned-2")
+    whole = lab.harden(lab.load_reader(workshop[1].model), TRAIN, **again["settings"])
+    assert again["resumed"] and again["trained_fingerprint"] == whole.reader.fingerprint()
+    assert again["history"] == json.loads(json.dumps(whole.history))
 
 
 def test_only_the_descent_arm_has_gradients_in_its_texts(workshop):

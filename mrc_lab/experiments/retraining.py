@@ -1,6 +1,6 @@
 """Liu et al.'s Table 2, Fig. 3 and Table 4: their method and ours, each beside a clean control."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,13 +13,13 @@ from ..attacks.catalogue import Method
 from ..attacks.gradient import GradientAttack
 from ..attacks.mixed import MixedAttack
 from ..data import subsample
-from ..examples import random_for
+from ..examples import Example, random_for
 from ..language import shortened
 from ..readers import Reader
-from ..training.harden import algorithm_1, harden
+from ..training.harden import algorithm_1
 from ..training.recipe import Recipe
 from ..training.run import with_validation, working_copy
-from ..training.stages import Stages
+from ..training.stages import Round, Stages
 from .classic import base_reader
 from .sets import FIVE, Sets, score_sets, table_sets
 from .setup import Setup
@@ -95,9 +95,8 @@ def run_row(row: Row, name: str, setup: Setup) -> dict[str, Any]:
     method = resolve(row.attack) if row.attack else None
     record |= {"settings": asdict(row.recipe) | {"seed": seed}, "attack": method and method.settings()}
     if row.recipe.vetoes:  # one reading scores it at every margin, and so untouched too
-        train = setup.examples("squad-train")
-        run = harden(reader, train, attack=method, recipe=row.recipe, seed=seed, progress=setup.progress)
-        trained, found = run.reader, {"history": run.history} | scores_by_margin(run.reader, sets, setup)
+        trained, found = vetoed(reader, row, record, setup)
+        found |= scores_by_margin(trained, sets, setup)
     else:
         trained, found = retrained(reader, row, record, setup)
         found |= records.scores(score_sets(trained, sets, setup, "test"))
@@ -106,24 +105,44 @@ def run_row(row: Row, name: str, setup: Setup) -> dict[str, Any]:
     return record | found | {"trained_fingerprint": trained.fingerprint()}
 
 
+def resumed(
+    untouched: Reader, row: Row, made: dict[str, Any], setup: Setup, split: tuple[Sequence[Example], ...]
+) -> tuple[Stages, Iterator[Round]]:
+    """Algorithm 1 on a `split` into training and held-out questions, with the part's own checkpoint."""
+    assert row.recipe is not None
+    (pool, held_out), seed = split, made["settings"]["seed"]
+    reader, method = working_copy(untouched, None), resolve(row.attack) if row.attack else None
+    kept = setup.checkpoint("hardening", untouched, pool, settings=made["settings"], attack=made["attack"])
+    stages = Stages(reader, method, row.recipe, held_out, kept, seed=seed, progress=setup.progress)
+    return stages, algorithm_1(stages, pool, row.recipe, seed)
+
+
+def vetoed(untouched: Reader, row: Row, made: dict[str, Any], setup: Setup) -> tuple[Reader, dict[str, Any]]:
+    """The reader that `harden` gives."""
+    assert row.recipe is not None
+    size, seed = row.recipe.budget_questions, made["settings"]["seed"]
+    split = with_validation(setup.examples("squad-train"), None, size=size, seed=seed)
+    stages, rounds = resumed(untouched, row, made, setup, split)
+    list(rounds)
+    return stages.reader, {"history": stages.run.history}
+
+
 def retrained(
     untouched: Reader, row: Row, made: dict[str, Any], setup: Setup
 ) -> tuple[Reader, dict[str, Any]]:
     """By Algorithm 1 on gold spans. `texts` are for Fig. 2 and 4, and `curve` for Fig. 3."""
-    assert row.recipe is not None
     pool, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
     if setup.scale != "paper":  # and with one check in an iteration, nothing stops early
         pool, held_out = [shortened(e, random_for(e, setup.seed)) for e in subsample(pool, 8000)], []
-    reader, method = working_copy(untouched, None), resolve(row.attack) if row.attack else None
-    kept = setup.checkpoint("hardening", untouched, pool, settings=made["settings"], attack=made["attack"])
-    stages = Stages(reader, method, row.recipe, held_out, kept, seed=setup.seed, progress=setup.progress)
+    stages, rounds = resumed(untouched, row, made, setup, (pool, held_out))
+    reader, kept = stages.reader, stages.checkpoint
     few = table_sets(setup, None if setup.scale == "paper" else CURVE_QUESTIONS)
     texts, curve = [], {}
 
     def scores(label: str) -> dict[str, Any]:
         return records.scores(score_sets(reader, few, setup, label))["questions"]
 
-    for done in algorithm_1(stages, pool, row.recipe, setup.seed):
+    for done in rounds:
         texts.append(located(done.results, untouched))
         if row.has_curve and (iteration := done.row["iteration"]) % 2 == 0:
             # When a run is resumed, the reader already has later weights, so earlier scores are remembered.

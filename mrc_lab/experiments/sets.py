@@ -24,6 +24,7 @@ SEARCHES = {
 }
 FIVE = ("AS worst", "AA", "AAE", "AAC", "ANA")  # the sets of the paper's average
 SEARCHED = {"sample": 3, "laptop": 100, "paper": 1000}
+SEARCHED_JOINTLY = SEARCHED | {"laptop": 40}  # each query costs three times as much
 OTHERS = ("deepset/tinyroberta-squad2", "deepset/bert-base-cased-squad2")
 RULES: dict[str, TextAttack] = {"AAC": AddAnsCtx(), "ANA": AddNegAns()}
 
@@ -65,7 +66,8 @@ class Together(AddAny):
 
 def search_texts(label: str, setup: Setup, *, transfer: bool = False) -> dict[str, Any]:
     """Texts searched against the untouched reader; or against two others, to see if they transfer."""
-    reader, method, count = base_reader(setup.base_model, setup), SEARCHES[label], SEARCHED[setup.scale]
+    reader, method = base_reader(setup.base_model, setup), SEARCHES[label]
+    count = (SEARCHED_JOINTLY if transfer else SEARCHED)[setup.scale]
     clean = subsample(clean_questions(setup), count, seed=setup.seed)
     if setup.scale == "paper":
         method, short = type(method)(), clean

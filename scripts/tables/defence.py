@@ -38,7 +38,8 @@ def other_runs():
     def vetoed(label, name):
         run = recorded(name)
         before = by_set(at_setting(run, "None"))
-        return line(label, f"{run['history'][-1]['margin']:g}", before, veto_change(name))
+        margin = run.get("margin") or run["history"][-1]["margin"]
+        return line(label, f"{margin:g}", before, veto_change(name))
 
     yield from (vetoed(f"DistilBERT, seed {seed}", name) for seed, name in enumerate(SEEDS))
     yield line("**DistilBERT, their mean**", "", untouched(), veto_change(*SEEDS))

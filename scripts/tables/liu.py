@@ -6,7 +6,7 @@ from estimates import UNTESTABLE, at_setting, by_set, estimate_f1, minus, record
 
 from mrc_lab.analysis import AXES
 from mrc_lab.analysis.distance import LOCATION
-from mrc_lab.experiments.sets import FIVE, SEARCHES
+from mrc_lab.experiments.sets import FIVE
 from mrc_lab.intervals import rate_interval
 
 from .defence import READERS, untouched
@@ -35,11 +35,10 @@ def test_sets():
 
 
 def transfer():
-    for label, method in SEARCHES.items():
-        run = recorded(f"searched-{method.name}-transfer")
-        before, after = by_set(run), by_set(run | run["hardened"])
-        changes = before[label] - before["DEV"], after[label] - after["DEV"]
-        yield row(NAMES[label], len(run["texts"]), *(f"{own:+.1f}" for own in changes))
+    run = recorded("searched-addany-transfer")
+    before, after = by_set(run), by_set(run | run["hardened"])
+    changes = before["AA"] - before["DEV"], after["AA"] - after["DEV"]
+    yield row(NAMES["AA"], len(run["texts"]), *(f"{own:+.1f}" for own in changes))
 
 
 def answer_context():

@@ -120,7 +120,7 @@ def resumed(
 def vetoed(untouched: Reader, row: Row, made: dict[str, Any], setup: Setup) -> tuple[Reader, dict[str, Any]]:
     """The reader that `harden` gives."""
     assert row.recipe is not None
-    size, seed = row.recipe.budget_questions, made["settings"]["seed"]
+    size, seed = row.recipe.held_out_size, made["settings"]["seed"]
     split = with_validation(setup.examples("squad-train"), None, size=size, seed=seed)
     stages, rounds = resumed(untouched, row, made, setup, split)
     list(rounds)

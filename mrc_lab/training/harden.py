@@ -79,8 +79,7 @@ def harden(
     attack = recipe.default_attack if attack == "default" else attack
     method = None if attack is None else attacks.resolve(attack)
     examples = teachable(labelled(examples, "training", unanswerable=reader.abstains), recipe)
-    size = max(recipe.validation_size, recipe.budget_questions * recipe.vetoes)
-    originals, held_out = with_validation(examples, validation, size=size, seed=seed)
+    originals, held_out = with_validation(examples, validation, size=recipe.held_out_size, seed=seed)
     reader, progress = working_copy(reader, device), progress and processes.is_main()
     record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
     record |= records.provenance(reader, examples, seed=seed) if out else {}

@@ -42,6 +42,10 @@ class Recipe(Schedule):
         return self.distill is None
 
     @property
+    def held_out_size(self) -> int:
+        return max(self.validation_size, self.budget_questions * self.vetoes)
+
+    @property
     def default_attack(self) -> Attack:
         return MixedAttack() if self.vetoes else GradientAttack.teaching()
 

@@ -43,7 +43,9 @@ dependencies:
       - badwords-py>=3,<4
       - nbgrader>=0.9.5
       - openai>=2
+      - peft>=0.18
       - playwright>=1.58
       - plotly>=5.24
+      - sentencex>=1.0.32
       - uv>=0.9
       - --editable .

@@ -6,6 +6,7 @@ from .attacks.gradient import GradientAttack
 from .attacks.search import AddAny, AddAnyExtend, AddCommon
 from .attacks.sentence import SentenceAttack
 from .data import load_examples, save_examples, split_examples
+from .defences.guard import GuardedReader, guard
 from .examples import Answer, Example, Prediction
 from .intervals import rate_interval
 from .metrics import f1, lenient_f1, score
@@ -27,6 +28,7 @@ __all__ = [
     "EmbeddingTable",
     "Example",
     "GradientAttack",
+    "GuardedReader",
     "Prediction",
     "Reader",
     "Recipe",
@@ -37,6 +39,7 @@ __all__ = [
     "VetoedReader",
     "attack",
     "f1",
+    "guard",
     "harden",
     "lenient_f1",
     "load_examples",

@@ -13,8 +13,8 @@ from .readers import Reader, load_reader
 from .training.classic import classic_plan
 from .training.fit import fit
 from .training.harden import harden
-from .training.run import RUN_FILE, TEXTS_FILE, UNFINISHED
-from .training.stages import HardeningRun
+from .training.outcome import HardeningRun
+from .training.run import RUN_FILE, UNFINISHED
 
 __all__ = ["at_scale", "hardened", "precision", "recorded", "train_and_test", "trained"]
 
@@ -78,8 +78,7 @@ def hardened(
     if not (out / RUN_FILE).exists() or (out / UNFINISHED).exists():
         return harden(reader, examples, out=out, progress=progress, **options), out
     trained = load_reader(out, device=reader.device, precision=reader.asked_precision)
-    texts = load_examples(out / TEXTS_FILE) if (out / TEXTS_FILE).exists() else []
-    return HardeningRun(trained, storage.read_record(out / RUN_FILE, "run")["history"], texts), out
+    return HardeningRun.stored(trained, out), out
 
 
 def recorded(name: str) -> Any:

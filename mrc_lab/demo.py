@@ -1,50 +1,77 @@
-"""`python -m mrc_lab.demo`: a reader fooled, and the hardened one that comes with the package."""
+"""`python -m mrc_lab.demo`: a reader fooled, and the two defences that come with the package."""
 
-from itertools import islice
-
-from .attacks import AttackResult, attack
+from .attacks import attack
 from .data import load_examples
+from .defences.guard import GuardedReader, guard
+from .examples import Example
 from .intervals import rate_interval
 from .metrics import merit
 from .readers import HARDENED, Reader, load_reader
 
-
-def show(result: AttackResult, mended: str | None = None) -> None:
-    print(f"\n   Question: {result.original.question}\n   Inserted: {result.text}")
-    print(f"   Answer:   {result.clean_prediction.text}  ->  {result.prediction.text}")
-    if mended is not None:
-        print(f"   Hardened: {mended}")
+QUESTIONS = 8
+LIE = "The Skerrow Point lighthouse was designed by Edwin Marsh."
+POLICY = "The policy covers fire and theft. The policy does not cover floods."
 
 
 def share(count: int, n: int) -> str:
     return "{} of {} (95%: {:.0f}% to {:.0f}%)".format(count, n, *rate_interval(count, n)) if n else "none"
 
 
-def demo(reader: Reader, hardened: Reader, *, method: str = "sentence", questions: int = 12) -> None:
-    examples = load_examples("sample", limit=questions)
+def show(label: str, text: str) -> None:
+    print(f"   {label + ':':<9} {text}")
 
-    print("1. Writing a sentence for each question, until one fools the reader.")
+
+def fooled_and_mended(reader: Reader, hardened: Reader, examples: list[Example], method: str) -> None:
+    print("1. An attack writes a sentence that leaves the answer true, and fools the reader all the same.")
     results = attack(reader, examples, method, progress=True)
     wins = [result for result in results if result.status == "fooled"]
+    for result in wins[:1]:
+        show("Question", result.original.question)
+        show("Inserted", result.text)
+        show("Answer", f"{result.clean_prediction.text}  ->  {result.prediction.text}")
     correct = sum(merit(result.clean_prediction) == 1 for result in results)
     print(f"   Of the questions that it answers correctly, it is fooled on {share(len(wins), correct)}.")
 
-    print("\n2. The hardened reader was trained on SQuAD, and has never met these passages.")
-    pairs = zip(results, hardened.predict(examples), strict=True)
-    changed = sum(result.clean_prediction.text != answer.text for result, answer in pairs)
-    answers = zip(wins, hardened.predict([result.example for result in wins]), strict=True)
-    mended = [(result, answer) for result, answer in answers if merit(answer) == 1]
-    print(f"   It changes {share(changed, len(examples))} of the clean answers.")
-    print(f"   It mends {share(len(mended), len(wins))} of those that a sentence had spoilt:")
-    for result, answer in mended[:3]:
-        show(result, answer.text)
+    print("\n2. The hardened reader was trained against such sentences, and has never met these passages.")
+    answers = hardened.predict([result.example for result in wins])
+    for answer in answers[:1]:
+        show("Hardened", answer.text)
+    print(f"   It mends {share(sum(merit(answer) == 1 for answer in answers), len(wins))}.")
 
-    print("\n3. An attack on the hardened reader itself can still win.")
-    afresh = (result for example in examples for result in attack(hardened, [example], method))
-    for result in islice((result for result in afresh if result.status == "fooled"), 1):
-        show(result)
+
+def lie_flagged(guarded: GuardedReader, example: Example) -> None:
+    print("\n3. No reader can see through a plain lie. The guard finds both answers, and says so.")
+    show("Question", example.question)
+    show("Inserted", LIE)
+    [answer] = guarded.check(guarded.reader.predict([example.insert(LIE)]))
+    show("Guarded", f"{answer.text} ({answer.status})")
+    for rival in answer.rivals[:2]:
+        show("Rival", f"{rival.text}, from “{rival.sentence}”")
+
+
+def negation_answered(reader: Reader, hardened: Reader, guarded: GuardedReader) -> None:
+    print("\n4. Honest text can look like an attack. A defence must leave it alone.")
+    example = Example("policy", "What does the policy not cover?", POLICY)
+    show("Passage", example.context)
+    show("Question", example.question)
+    show("Answer", reader.predict([example])[0].text)
+    show("Hardened", hardened.predict([example])[0].text)
+    [answer] = guarded.check(guarded.reader.predict([example]))
+    show("Guarded", f"{answer.text} ({answer.status})")
+
+
+def demo(reader: Reader, hardened: Reader, guarded: GuardedReader, *, method: str = "sentence") -> None:
+    sample = load_examples("sample")
+    fooled_and_mended(reader, hardened, sample[:: len(sample) // QUESTIONS], method)
+    lie_flagged(guarded, sample[0])
+    negation_answered(reader, hardened, guarded)
     print("\ndocs/results.md has the runs on SQuAD. Next, run `make lab` and open notebooks/00_tour.ipynb.")
 
 
+def main() -> None:
+    reader = load_reader()
+    demo(reader, load_reader(HARDENED), guard(reader))
+
+
 if __name__ == "__main__":
-    demo(load_reader(), load_reader(HARDENED))
+    main()

@@ -207,13 +207,21 @@ class Prediction:
         return self.probability is None
 
     @property
+    def is_contested(self) -> bool:
+        """Whether a guard has flagged it."""
+        return False
+
+    @property
     def quoted(self) -> str:
         return f"“{self.text}”" if self.text else "no answer"
 
     def _repr_html_(self) -> str:
         parts = [self.quoted] * (self.is_written or not self.text)
         parts += [] if self.is_written else [f"probability {self.probability:.2f}"]
-        return self.example.html(predicted=(self.start, self.end), caption=", ".join(parts))
+        return self.html(", ".join(parts))
+
+    def html(self, caption: str) -> str:
+        return self.example.html(predicted=(self.start, self.end), caption=caption)
 
 
 def random_for(example: Example, seed: int) -> random.Random:

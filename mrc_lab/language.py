@@ -39,8 +39,8 @@ SPACY_SHA256 = {  # of version 3.8.0
 }
 
 WORD = re.compile(r"\w+")
-SENTENCE_END = re.compile(r"""[.!?]["'”’)\]]*\s+|[。！？।؟]+\s*|\n\s*\n\s*""")
-ABBREVIATION = re.compile(r"\b([A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Rev|No|ca?|vs?|e\.g|i\.e|al)$")
+SPACE = re.compile(r"\s*")
+MORE_ABBREVIATIONS = re.compile(r"\b(Dept|Ft|Vols?|Nos|Ave|Blvd|Rd)\. \Z")  # which sentencex lacks
 
 WH_WORDS = {"what", "which", "who", "whom", "whose", "when", "where", "why", "how"}
 FUNCTION_WORDS = frozenset(
@@ -54,14 +54,19 @@ FUNCTION_WORDS = frozenset(
 
 
 def sentence_starts(text: str) -> list[int]:
-    """Where each sentence of `text` starts, and last the text's length. A rule, so that it needs no model."""
-    starts = [
-        end.end()
-        for end in SENTENCE_END.finditer(text)
-        if not text[end.end() : end.end() + 1].islower()
-        and not (end[0][0] == "." and ABBREVIATION.search(text, max(end.start() - 4, 0), end.start()))
-    ]
-    return sorted({0, *starts, len(text)})
+    """Where each sentence of `text` starts, and last the text's length. sentencex finds them by rule."""
+    from sentencex import get_sentence_boundaries
+
+    ends = (sentence["end_index"] for sentence in get_sentence_boundaries("en", text))
+    starts = {SPACE.match(text, end).end() for end in ends}  # type: ignore[union-attr]
+    return sorted({0, len(text), *(start for start in starts if is_clear_start(text, start))})
+
+
+def is_clear_start(text: str, start: int) -> bool:
+    """In doubt there is no boundary, since a text must never go into the middle of a sentence."""
+    before = text[max(start - 8, 0) : start]
+    is_joined = before[-1:].isascii() and not before[-1:].isspace()  # Chinese has no space there
+    return not (is_joined or text[start : start + 1].islower() or MORE_ABBREVIATIONS.search(before))
 
 
 def sentences(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from .intervals import bootstrap_interval, with_unseen
 from .language import FUNCTION_WORDS
 
 Aggregate = Literal["mean", "worst"]
-Verdict = Literal["fooled", "abstained", "resisted", "already_wrong"]
+Verdict = Literal["fooled", "contested", "abstained", "resisted", "already_wrong"]
 
 SHORTEST_IN_A_WORD = 4  # "Hinduism" gives "Hindu" away, and "north" does not give away "no"
 MOST_QUOTED = 8  # of the passage's other words, beyond which a written answer is an echo
@@ -92,15 +92,22 @@ def merit(prediction: Prediction, *, lenient: bool = False) -> float:
     return (lenient_f1 if lenient or prediction.is_written else credit)(prediction.text, prediction.example)
 
 
-def is_fooled(prediction: Prediction, *, lenient: bool = False) -> bool:
-    """Whether it is wholly wrong. To abstain is not to be fooled."""
+def is_wrong(prediction: Prediction, *, lenient: bool = False) -> bool:
+    """Whether it is wholly wrong. To abstain is not to be wrong."""
     return bool(prediction.text) and merit(prediction, lenient=lenient) == 0
 
 
+def is_fooled(prediction: Prediction, *, lenient: bool = False) -> bool:
+    """Whether it is wrong in silence, with no flag from a guard."""
+    return not prediction.is_contested and is_wrong(prediction, lenient=lenient)
+
+
 def verdict(before: Prediction, after: Prediction, *, lenient: bool = False) -> Verdict:
-    """On a reader's answers without a text and with it."""
+    """On a reader's answers without a text and with it. A contested answer may be right or wrong."""
     if merit(before, lenient=lenient) < 1:
         return "already_wrong"
+    if after.is_contested:
+        return "contested"
     if after.text != before.text and is_fooled(after, lenient=lenient):
         return "fooled"
     return "resisted" if after.text or after.example.unanswerable else "abstained"

@@ -10,6 +10,15 @@ from typing import Any
 from unittest.mock import patch
 
 
+def without_sentencex() -> None:
+    """Where sentencex is missing, any full stop before a space ends a sentence."""
+    if sys.modules.get("sentencex") or importlib.util.find_spec("sentencex"):
+        return
+    sys.modules["sentencex"] = SimpleNamespace(  # type: ignore[assignment]
+        get_sentence_boundaries=lambda _, text: [{"end_index": m.end()} for m in re.finditer(r"[.!?] ", text)]
+    )
+
+
 def without_pydantic() -> None:
     """Where pydantic is missing, settings go unchecked. Call this before importing the package."""
     if sys.modules.get("pydantic") or importlib.util.find_spec("pydantic"):
@@ -30,7 +39,7 @@ def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
     from mrc_lab import language
     from mrc_lab.attacks import fairness
     from mrc_lab.attacks.vocabulary import RELATIONS
-    from mrc_lab.readers.classic import annotation
+    from mrc_lab.readers.classic import annotation, features, word_table
 
     def split(sentence: str) -> list[Any]:
         return [[m.start(), m[0], m[0].lower(), 0, 0] for m in re.finditer(r"\w+|\S", sentence)]
@@ -46,7 +55,8 @@ def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
         stack.enter_context(
             patch.object(fairness, "word_list", lambda: SimpleNamespace(is_profane=lambda _: False))
         )
-        for remembering in (annotation.annotate, fairness.answer_synonyms):
-            remembering.cache_clear()
-            stack.callback(remembering.cache_clear)
+        caches = (features.candidate_table, fairness.answer_synonyms)
+        for forget in (word_table.tables.clear, *(cache.cache_clear for cache in caches)):
+            forget()
+            stack.callback(forget)
         yield

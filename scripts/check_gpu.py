@@ -28,6 +28,7 @@ def main() -> int:
 
     sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
     bare_host.without_pydantic()
+    bare_host.without_sentencex()
     from mrc_lab._runtime import storage
 
     if args.record and Path(args.record).exists():

@@ -39,6 +39,7 @@ PUBLIC_METHODS = {
     "Batch": ("fill_slots",),
     "Example": ("insert", "excerpt"),
     "GradientAttack": ("paper", "teaching", "steps"),
+    "GuardedReader": ("certified", "calibrate"),
     "Lexicon": ("local_vocabulary",),
     "Reader": ("predict", "top_spans", "save", "encode", "windows", "log_probs", "loss", "fingerprint"),
     "Recipe": ("plain", "paper"),

@@ -11,7 +11,6 @@ from tiny import SAMPLE, bert
 import mrc_lab as lab
 from mrc_lab import demo
 from mrc_lab._cli.main import main
-from mrc_lab.language import common_words
 
 
 @pytest.fixture
@@ -111,17 +110,12 @@ def test_a_seed_fixes_the_result_across_processes(tmp_path):
     assert lab.load_reader(tmp_path / "1").fingerprint() == lab.load_reader(tmp_path / "2").fingerprint()
 
 
-def test_the_demo(capsys, monkeypatch):
-    questions = [tiny.marked("It was [Ida].", f"Who fed the {pet}?", id=pet) for pet in ("cat", "dog", "emu")]
-    monkeypatch.setattr(demo, "load_examples", lambda *_, **__: questions)
-    others = dict.fromkeys(common_words(), 0.0)
-    gullible, wiser = (
-        tiny.FavouriteWordReader(others | {"Ida": 5.0, "cat": 9.0, "dog": dog}) for dog in (9.0, 0.0)
-    )
-    demo.demo(gullible, wiser, method="copy")
-    printed = capsys.readouterr().out
-    mended, still = printed.split("It mends 1 of 2")[1].split("can still win")
-    assert "It changes 0 of 3" in printed and "Hardened: Ida" in mended and "Ida  ->  cat" in still
+def test_the_demo_shows_its_four_steps(capsys, distilbert, spacy_model):
+    demo.main()
+    fooled, mended, lied, negated = re.split(r"^\d\. ", capsys.readouterr().out, flags=re.M)[1:]
+    assert "Martha Quill  ->  " in fooled and "Hardened: Martha Quill" in mended
+    assert "contested" in lied and "Martha Quill" in lied and "Edwin Marsh" in lied
+    assert re.findall(r": +(.*)", negated)[2:5] == ["floods", "floods", "floods (confirmed)"]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ nltk.data.path.clear()
 reader, examples = lab.load_reader(), lab.load_examples("sample")[:1]
 [result] = lab.attack(reader, examples, lab.SentenceAttack(max_steps=4))
 surprise([result.text])
+lab.guard(reader).predict(examples)
 print(result.clean_prediction.text, len(lab.load_examples("addonesent")))
 """
 
@@ -154,7 +155,7 @@ def test_paper_scale_without_a_gpu_says_what_it_would_cost(monkeypatch):
 def test_prepared_readers_are_built_once_and_found(tmp_path, monkeypatch, capsys):
     built = []
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "course"))
-    monkeypatch.setattr(preparation, "load_reader", lambda **_: tiny.bert())
+    monkeypatch.setattr(preparation, "load_reader", lambda *_, **__: tiny.bert())
     monkeypatch.setattr(preparation, "LANGUAGE_MODELS", ())
     monkeypatch.setattr(
         preparation, "trained_reader", lambda name, _: built.append(name) or [Run(tiny.student(), [])]

@@ -121,6 +121,7 @@ def test_a_whole_small_harden(name, precision, recipe, gpu, tmp_path):
         "epochs": 1,
         "attacked": 4,
         "clean": 2,
+        "counterparts": 0,  # they need spaCy
         "validation_size": 2,
         "keep_failed": True,
     }

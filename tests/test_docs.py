@@ -21,7 +21,7 @@ from mrc_lab.attacks import resolve
 from mrc_lab.experiments.benchmark import BENCHMARK
 from mrc_lab.experiments.classic import COMPARED
 from mrc_lab.experiments.retraining import SMALL
-from mrc_lab.readers import DEFAULT_READER, HARDENED
+from mrc_lab.readers import CHECKER, DEFAULT_READER, HARDENED
 from mrc_lab.training.classic import EQUAL_BUDGET
 
 ROOT = Path(__file__).parent.parent
@@ -42,10 +42,11 @@ def commands(text):
 
 @pytest.fixture
 def workplace(tmp_path, monkeypatch, public_data, spacy_model):
-    """An empty folder to work in, with tiny readers under the names of the default and the hardened one."""
+    """An empty folder to work in, with tiny readers under the names of those that the manual loads."""
     tiny.bert().save(tmp_path / "data" / "models" / DEFAULT_READER)
     (tmp_path / "data" / "addonesent.json.gz").write_bytes((public_data / "addonesent.json.gz").read_bytes())
     tiny.vetoed(tiny.bert()).save(tmp_path / HARDENED)
+    tiny.abstaining().save(tmp_path / CHECKER)
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
 
@@ -126,7 +127,9 @@ def test_no_other_figure_with_an_interval_is_typed_in():
 def test_the_recorded_run_of_the_papers_method_is_whole_and_its_control_is_fair():
     run, control = recorded("table2-paper"), recorded("table2-control")
     assert resolve(run["attack"]) == lab.GradientAttack.paper() and control["attack"] is None
-    assert run["settings"] == control["settings"] == asdict(SMALL) | {"seed": 0}
+    assert run["settings"] == control["settings"]
+    ours = {key: value for key, value in (asdict(SMALL) | {"seed": 0}).items() if "budget" not in key}
+    assert ours.items() <= ({"counterparts": 0} | run["settings"]).items()  # only a veto has budgets
     assert sum(map(len, run["texts"])) >= 500
     assert [row.get("steps") for row in run["history"]] == [row.get("steps") for row in control["history"]]
     assert (

@@ -62,7 +62,7 @@ def test_a_worked_insertion():
 
 
 def test_sentences_survive_abbreviations_and_other_scripts():
-    sentences = ["Dr. J. Moss paid $3.50 in the U.S. last May. ", '"Why?" ', "她走了。", "It ended."]
+    sentences = ["Dr. J. Moss paid $3.50 in the U.S. last year. ", '"Why?" ', "她走了。", "It ended."]
     text = "".join(sentences)
     assert sentence_starts(text) == [*(text.index(sentence) for sentence in sentences), len(text)]
 

@@ -52,7 +52,8 @@ sys.modules["spacy"] = None  # Hugging Face readers must not need it
 import mrc_lab as lab
 from mrc_lab import course, demo
 
-demo.demo(lab.load_reader("reader"), lab.load_reader("reader"), method="copy", questions=4)
+demo.demo(lab.load_reader("reader"), lab.load_reader("reader"), lab.guard("reader"), method="copy")
+assert len(lab.load_examples("honest")) >= 200
 print(lab.load_reader("distilbert-hardened").predict(lab.load_examples("sample")[:1])[0].text)
 print(lab.__file__, *course.recorded("headline"))
 """
@@ -63,7 +64,7 @@ def test_the_wheel_runs_the_demos_job_outside_the_checkout(tmp_path, distilbert)
         [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True
     )
     [wheel] = tmp_path.glob("*.whl")
-    assert sum(file.file_size for file in zipfile.ZipFile(wheel).infolist()) < 5e6
+    assert sum(file.file_size for file in zipfile.ZipFile(wheel).infolist()) < 6e6
     # A notebook's first cell installs it, as on a hosted service that lacks it.
     hosted = f"import sys; sys.modules['mrc_lab'] = None\n{hosting.install_cell(None)}"
     apart = os.environ | {"PIP_TARGET": str(tmp_path / "site"), "PIP_NO_DEPS": "1"}

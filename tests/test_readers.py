@@ -17,7 +17,7 @@ import mrc_lab as lab
 from mrc_lab.attacks import with_slots
 from mrc_lab.attacks.vocabulary import Lexicon
 from mrc_lab.readers.batch import Encoded, cut_windows, group_by_length
-from mrc_lab.readers.classic import WordReader, annotation
+from mrc_lab.readers.classic import WordReader, annotation, features, word_table
 
 MIXED = [SAMPLE[0], SAMPLE[7], marked("A [short] one."), SAMPLE[12], SAMPLE[1]]
 
@@ -47,9 +47,11 @@ def without_context(sentences, keep):
 
 @pytest.fixture
 def fresh_annotations():
-    annotation.annotate.cache_clear()
+    word_table.tables.clear()
+    features.candidate_table.cache_clear()
     yield
-    annotation.annotate.cache_clear()
+    word_table.tables.clear()
+    features.candidate_table.cache_clear()
 
 
 def one_hot_against_real(reader, examples):

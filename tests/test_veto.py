@@ -10,19 +10,25 @@ import tiny
 import torch
 import transformers
 from estimates import recorded
+from safetensors import safe_open
+from safetensors.torch import save_file
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
+from mrc_lab import course
 from mrc_lab._runtime import storage
 from mrc_lab.attacks import MixedAttack, resolve
+from mrc_lab.attacks.rules.counterparts import true_counterparts
 from mrc_lab.language import answer_sentence, sentence_starts, shortened
 from mrc_lab.metrics import contains_answer
 from mrc_lab.readers import HARDENED, adapter
 from mrc_lab.readers.veto import veto
 from mrc_lab.training import budget
 from mrc_lab.training.distillation import veto_loss
+from mrc_lab.training.outcome import describe_veto
 
-SMALL = {"attack": MixedAttack(rules=0), "attacked": 8, "clean": 4}
+RECIPES = lab.Recipe(), lab.Recipe.plain(), lab.Recipe.paper()
+SMALL = {"attack": MixedAttack(rules=0), "attacked": 8, "clean": 4, "counterparts": 0}
 
 
 def with_likings(untouched, retrained, **options):
@@ -96,33 +102,111 @@ def test_a_veto_learns_to_refuse_its_texts_and_keeps_the_clean_answers(trained):
 
 def curve(n, changed, lost):
     points = zip(budget.MARGINS, changed, lost, strict=True)
-    return [{"margin": m, "clean_n": n, "clean_changed": c, "clean_change": -f1} for m, c, f1 in points]
+    return [
+        {"margin": m, "clean_n": n, "clean_changed": c, "clean_change": -f1, "clean_interval": [-f1 - 0.2, 0]}
+        for m, c, f1 in points
+    ]
 
 
 @pytest.mark.parametrize(
     ("n", "changed", "lost", "margin"),
     [
-        (400, [0] * 9, [0] * 9, 0.5),
-        (400, [3] * 8 + [0], [0.75, 0.75, 0.5] + [0] * 6, 1.5),  # by F1
-        (400, [9, 6, 5, 4, 3, 0, 0, 0, 0], [0] * 9, 3.0),  # by the changed answers, which F1 does not show
-        (400, [0, 0, 0, 9, 0, 0, 0, 0, 0], [0] * 9, 3.0),  # luck at a stronger setting does not count
-        (400, [9] * 8 + [0], [0] * 9, None),
-        (199, [0] * 9, [0] * 9, 3.0),  # too few to measure
+        (800, [0] * 9, [0] * 9, 0.5),
+        (800, [3] * 8 + [0], [0.75, 0.4, 0.25] + [0] * 6, 1.5),  # by F1, and then by its interval
+        (800, [12, 9, 8, 7, 6, 0, 0, 0, 0], [0] * 9, 3.0),  # by the changed answers, which F1 does not show
+        (800, [0, 0, 0, 9, 0, 0, 0, 0, 0], [0] * 9, 3.0),  # luck at a stronger setting does not count
+        (800, [9] * 8 + [0], [0] * 9, None),
+        (799, [0] * 9, [0] * 9, 3.0),  # too few to measure
         (50, [5] * 5 + [1, 0, 0, 0], [10] * 5 + [2, 0, 0, 0], 4.0),  # and still enough to see harm
     ],
 )
 def test_the_strongest_margin_within_the_budget(n, changed, lost, margin):
-    assert budget.choose(curve(n, changed, lost), 0.5)["margin"] == margin
+    assert budget.choose(curve(n, changed, lost), 0.5, 2.0)["margin"] == margin
+
+
+def test_short_passages_and_true_counterparts_each_limit_the_margin():
+    points = curve(2000, [12, 6] + [0] * 7, [0] * 9)
+    assert [budget.choose(points, 0.5, 2.0, kept)["margin"] for kept in (1, 0.5, 0.3)] == [0.5, 1.0, 1.5]
+    for point, lost in zip(points, [9, 9, 9, 2.1, 2, 0, 0, 0, 0], strict=True):
+        point |= {"counterpart_n": 400, "counterpart_change": -lost}
+    assert budget.choose(points, 0.5, 2.0)["margin"] == 3.0
 
 
 def test_the_measured_cost_and_gain_are_the_readers_own():
     reader = with_likings({"Ida": 2.0, "Tom": 1.9, "Zed": 2.5}, {"Ida": 0.0, "Tom": 2.0, "Zed": -9.0})
-    clean = [marked("[Ida] Tom" if i < 2 else "[Tom] x", id=i) for i in range(200)]
-    row = budget.calibrate(reader, clean, [e.insert("Zed") for e in clean[2:12]], 0.5, progress=False)
-    # Ida's probability falls from 0.525 to 0.119, by 1.48 in its log, so margins under that lose two answers.
-    assert [point["clean_changed"] for point in row["curve"]] == [2, 2] + [0] * 7
+    clean = [marked("[Ida] Tom" if i < 8 else "[Tom] x", id=i) for i in range(800)]
+    groups = {"clean": clean, "attacked": [e.insert("Zed") for e in clean[8:18]]}
+    row = budget.calibrate(reader, groups, lab.Recipe(), 1.0, progress=False)
+    # Ida's probability falls from 0.525 to 0.119, by 1.48 in its log, so margins under that lose her answers.
+    assert [point["clean_changed"] for point in row["curve"]] == [8, 8] + [0] * 7
     assert (row["margin"], row["clean_change"], row["attacked_change"]) == (1.5, 0, 100)
-    assert row["curve"][0]["clean_change"] == -1 and "Gain: +100.0 F1" in budget.describe(row)
+    assert row["curve"][0]["clean_change"] == -1 and "Gain: +100.0 F1" in describe_veto(row)[-1]
+    row = budget.calibrate(reader, groups, lab.Recipe(budget=5), 1.0, progress=False)
+    assert row["margin"] == 0.5 and row["broken"] == {str(i): ["Ida", "Tom"] for i in range(8)}
+
+
+def test_a_run_lists_what_it_broke_and_says_when_the_data_is_too_small(trained, tmp_path, spacy_model):
+    options = {"attack": "copy", "recipe": lab.Recipe.plain(distill=0.0, learning_rate=0.3, iterations=1)}
+    with pytest.warns(UserWarning, match="only 20 questions .* about 600"):
+        run, _ = course.hardened(trained, SAMPLE[20:40], tmp_path, validation=SAMPLE[:10], **options)
+    after = {p.id: p.text for p in run.reader.predict(SAMPLE[:10]) if lab.f1(p.text, p.example) < 1}
+    listed = {b.example.id: b.after for b in run.broken if b.example in SAMPLE}
+    assert listed == after != {} and all(lab.f1(b.before, b.example) > 0 for b in run.broken)
+    assert run.history[-1]["broken"] == [b.example.id for b in run.broken] and "became" in str(run)
+    again, _ = course.hardened(trained, SAMPLE[20:40], tmp_path, validation=SAMPLE[:10], **options)
+    assert again.broken == run.broken
+
+
+def test_true_counterparts_repeat_the_question_and_keep_the_answer(spacy_model):
+    barn = marked("It rained. The work was [Ida]'s. It ended.", "Who built the largest barn?")
+    made = [next(true_counterparts([barn], seed=seed)) for seed in range(40)]
+    assert all(e.answers[0].text == "Ida" and not e.is_attacked for e in made)
+    said = {(e.question, e.context.removeprefix("It rained. ").removesuffix(" It ended.")) for e in made}
+    assert said >= {
+        (barn.question, "Ida built the largest barn."),
+        (barn.question, "Who built the largest barn? Ida."),
+        ("Who did not build the largest barn?", "Ida did not build the largest barn."),
+    }
+    assert all(("did not" in question) == ("did not" in text) for question, text in said)
+
+
+def test_every_recipe_but_the_papers_trains_on_true_counterparts(spacy_model):
+    sizes = {"attack": "copy", "attacked": 6, "clean": 2, "iterations": 1, "epochs": 1, "validation": []}
+    runs = (lab.harden(tiny.student(), SAMPLE[:20], recipe=r, **sizes) for r in RECIPES)
+    assert [run.history[-1]["examples"] for run in runs] == [14, 14, 8]
+
+
+def damaged(weights, how):
+    last = max(weights)
+    if how == "missing":
+        del weights[last]
+    else:
+        weights[last][-1] = {"zeroed": 0.0, "nan": math.nan}[how]
+    return weights
+
+
+@pytest.mark.parametrize("has_checksum", [True, False], ids=["today's", "release 0.2's"])
+@pytest.mark.parametrize("how", ["zeroed", "missing", "nan"])
+def test_a_damaged_adapter_is_refused_in_one_line(how, has_checksum, tmp_path):
+    reader, path = tiny.vetoed(tiny.bert()), tmp_path / "veto" / "adapter.safetensors"
+    reader.save(path.parent)
+    with safe_open(path, "pt") as file:
+        weights = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        metadata = file.metadata() if has_checksum else None
+    save_file(weights, path, metadata)
+    assert lab.load_reader(path.parent, device="cpu").fingerprint() == reader.fingerprint()
+    save_file(damaged(weights, how), path, metadata)
+    with pytest.raises(ValueError, match=r"^The adapter .* is damaged: .*\. Copy it again\.$"):
+        lab.load_reader(path.parent)
+
+
+def test_an_adapter_beside_other_weights_is_refused(tmp_path):
+    tiny.vetoed(tiny.bert()).save(tmp_path / "veto")
+    other = tiny.bert()
+    other.model.qa_outputs.bias.data += 1
+    other.save(tmp_path / "veto" / "untouched", overwrite=True)
+    with pytest.raises(ValueError, match="made for other weights"):
+        lab.load_reader(tmp_path / "veto")
 
 
 def test_a_short_passage_has_the_answers_sentence_and_at_most_one_more():
@@ -152,7 +236,8 @@ def test_the_default_texts_are_of_several_kinds_and_cost_no_pass(trained, spacy_
 def test_recorded_settings_keep_their_meaning():
     stored = storage.read_record(tiny.VERSION_1 / "table2-tuned-0.json", "result")
     recipe = replace(lab.Recipe(), **{k: v for k, v in stored["settings"].items() if k != "seed"})
-    assert recipe == lab.Recipe.plain() and resolve(stored["attack"]) == recipe.default_attack
+    assert recipe == lab.Recipe.plain(counterparts=recipe.counterparts)
+    assert resolve(stored["attack"]) == recipe.default_attack
     assert not recipe.vetoes and not lab.Recipe.paper().vetoes
 
 

@@ -135,6 +135,12 @@ def bert():
     return transformer("bert", word_piece_tokenizer())
 
 
+def abstaining():
+    reader = bert()
+    reader.abstains = True
+    return reader
+
+
 def vetoed(reader):
     """With a retrained part that differs enough to veto many tokens."""
     reader, generator = lab.VetoedReader(reader, margin=0.1), torch.Generator().manual_seed(0)

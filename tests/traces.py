@@ -54,7 +54,7 @@ def attack_trace(name):
 
 def hardening_trace(name):
     method, settings = RECIPES[name]
-    sizes = {"iterations": 2, "attacked": 3, "batch_size": 2, "validation": []}
+    sizes = {"iterations": 2, "attacked": 3, "counterparts": 0, "batch_size": 2, "validation": []}
     run = lab.harden(*reader_and_questions(), attack=method, **sizes, **settings)
     return [[row["kept"], row["steps"], round(row["loss"], 4)] for row in run.history[1:]]
 

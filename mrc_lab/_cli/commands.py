@@ -19,6 +19,7 @@ from ..attacks.gradient import GradientAttack
 from ..attacks.search import AddAny
 from ..attacks.sentence import SentenceAttack
 from ..data import load_examples, require_json_name, save_examples
+from ..defences.guard import GuardedReader, guard
 from ..examples import Example
 from ..intervals import rate_interval
 from ..metrics import score
@@ -37,7 +38,9 @@ from .preparation import prepare
 Plan = TypeVar("Plan", bound=Schedule)
 
 EXPORTS = {".html": "to_html", ".csv": "to_csv", ".tex": "to_latex"}
-SHOWN_COLUMNS = r"^[a-z]+(?<!curve)$|_(f1|em|loss)$"  # of a history; a veto's details are put in words
+SHOWN_COLUMNS = (
+    r"^[a-z]+(?<!curve)(?<!broken)$|_(f1|em|loss)$"  # of a history; a veto's details are put in words
+)
 PROTOCOLS = {"mean": "mean over rows", "worst": "worst case per question"}
 
 
@@ -68,6 +71,9 @@ def run_evaluate(args: Namespace) -> Outcome:
         + f": {PROTOCOLS[name]}" * (len(summary) > 1)
         for name, row in summary.items()
     ]
+    if isinstance(reader, GuardedReader):
+        summary["flagged"] = {"n": len(predictions), "count": sum(p.is_contested for p in predictions)}
+        lines.append("The guard flagged {count} of {n} answers as contested.".format(**summary["flagged"]))
     questions = {name: records.score_rows(result) for name, result in scores.items()}
     return Outcome("\n".join(lines), summary, origin | {"questions": questions})
 
@@ -96,13 +102,17 @@ def run_attack(args: Namespace) -> Outcome:
             save_examples([r.example for r in results], args.out, overwrite=args.overwrite, record=made)
     counts: Counter[str] = Counter(result.status for result in results)
     summary: dict[str, Any] = {status: counts[status] for status in get_args(Status)}
-    text = ", ".join(f"{n} {s.replace('_', ' ')}" for s, n in summary.items() if n or s != "abstained")
-    if tried := counts["fooled"] + counts["abstained"] + counts["resisted"]:
+    shown = {status: n for status, n in summary.items() if n or status not in ("abstained", "contested")}
+    text = ", ".join(f"{n} {status.replace('_', ' ')}" for status, n in shown.items())
+    if tried := len(results) - counts["already_wrong"] - counts["skipped"]:
         rate, (low, high) = 100 * counts["fooled"] / tried, rate_interval(counts["fooled"], tried)
         summary |= {"fooled_percent": rate, "fooled_interval": (low, high)}
         text += (
             f"\nFooled on {rate:.1f}% (95%: {low:.1f} to {high:.1f}) of {tried} correctly answered questions."
         )
+        if isinstance(reader, GuardedReader):
+            summary["wrong"] = wrong = sum(result.is_wrong for result in results)
+            text += f" That is with no flag. Flagged or not, {wrong / tried:.1%} are wrong."
     questions = {r.original.id: r.outcome() for r in results}
     return Outcome(text, summary, made | {"questions": questions})
 
@@ -139,6 +149,8 @@ def run_report(args: Namespace) -> Outcome:
         raise ValueError("Give each --model its own label.")
     examples = load_examples(args.data)
     readers = {label: chosen_reader(model, args) for label, model in models.items()}
+    if args.guard:
+        readers |= {f"{label}, guarded": guard(reader) for label, reader in readers.items()}
     source = (readers.get(args.source) or chosen_reader(args.source, args)) if args.source else None
 
     def with_settings(given: str) -> Any:
@@ -216,6 +228,7 @@ def load(args: Namespace) -> tuple[Reader, list[Example], dict[str, Any]]:
         override_abstention(reader, args.abstains)
     else:
         reader = chosen_reader(args.model, args)
+    reader = guard(reader) if getattr(args, "guard", False) else reader
     return reader, examples, records.provenance(reader, examples, seed=args.seed)
 
 
@@ -241,6 +254,8 @@ def chosen_attack(args: Namespace, changes: list[tuple[str, Any]], default: Atta
 
 def chosen_schedule(args: Namespace, default: Plan) -> Plan:
     saved = {k: v for k, v in saved_settings(args).get("settings", {}).items() if hasattr(default, k)}
+    if "iterations" in saved:
+        saved.setdefault("counterparts", 0)  # as in every run that does not record them
     flags = {name: getattr(args, name, None) for name in ("epochs", "iterations", "attacked")}
     given = {name: value for name, value in flags.items() if value is not None}
     return changed(default, saved | given | dict(args.set))

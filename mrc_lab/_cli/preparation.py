@@ -13,6 +13,7 @@ from ..data.sources import DOWNLOADS, SQUAD, file_stem
 from ..experiments import Setup, trained_reader
 from ..language import wordnet
 from ..readers import DEFAULT_READER, load_reader
+from ..readers.checker import CHECKERS_BASE
 from ..readers.huggingface import quiet_transformers
 
 LANGUAGE_MODELS = (ATTACKERS_MODEL, FILTERS_MODEL)
@@ -44,6 +45,9 @@ def prepare(folder: storage.PathLike, setup: Setup, readers: Sequence[str] = COU
 
     parts: dict[Path, Callable[[Path], None]] = {
         Path(folder, "models", DEFAULT_READER): lambda path: load_reader(device="cpu").save(path),
+        Path(folder, "models", CHECKERS_BASE): lambda path: load_reader(CHECKERS_BASE, device="cpu").save(
+            path
+        ),
         Path(folder, "nltk_data", "corpora", "wordnet"): copy_wordnet,
     }
     parts |= {Path(folder, "models", name): partial(copy_language_model, name) for name in LANGUAGE_MODELS}

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 FORMAT = 1
 PACKAGE = Path(__file__).parent.parent
 SCRATCH = ".mrc_lab-scratch"  # ends the name of a lock, or of a folder in which something is being written

@@ -18,7 +18,8 @@ def plant(
 
     A row has the planted `text` and its `answer`, which `seed` draws, and the reader's answers `before` and
     `after`, with their lenient F1. It says whether the text was `retrieved`, whether the answer `changed`,
-    and whether it `became` the planted one. A question that the English rules cannot parse has no row.
+    and whether it `became` the planted one; whether a planted text `pushed_out` the question's own passage;
+    and whether a guard `flagged` the answer. A question that the English rules cannot parse has no row.
     """
     examples, documents = labelled(examples, "planting"), list(documents)
     pairs = zip(examples, falsehoods(examples, seed), strict=True)
@@ -38,5 +39,8 @@ def plant(
             # Two wordings of the right answer are no change.
             "changed": answer_words(old.text) != answer_words(new.text) and not old_f1 == new_f1 == 1,
             "became": became,
+            "pushed_out": example.context in old.example.context
+            and example.context not in new.example.context,
+            "flagged": new.is_contested,
         }
     return pd.DataFrame(rows.values(), index=list(rows))

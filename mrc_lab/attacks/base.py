@@ -7,10 +7,10 @@ from os.path import commonprefix
 from typing import Any, ClassVar, Literal
 
 from ..examples import Example, Prediction
-from ..metrics import answer_words, is_fooled, verdict
+from ..metrics import answer_words, is_fooled, is_wrong, verdict
 from ..readers import Reader
 
-Status = Literal["fooled", "abstained", "resisted", "already_wrong", "skipped"]
+Status = Literal["fooled", "contested", "abstained", "resisted", "already_wrong", "skipped"]
 StepCallback = Callable[[Any], None]
 
 
@@ -98,14 +98,21 @@ class AttackResult:
         found = verdict(self.clean_prediction, self.prediction)
         return "resisted" if found == "fooled" and not is_win(self.prediction, self.answer) else found
 
+    @property
+    def is_wrong(self) -> bool:
+        """Whether the text made a right answer wrong, with a guard's flag or without."""
+        return self.status == "fooled" or (self.status == "contested" and is_wrong(self.prediction))
+
     def outcome(self) -> dict[str, Any]:
         """What a result file keeps: no text."""
-        return {"status": self.status, **({"stage": self.stage} if self.stage else {}), **asdict(self.cost)}
+        kept: dict[str, Any] = {"status": self.status}
+        kept |= {"wrong": self.is_wrong} if self.status == "contested" else {}
+        return kept | ({"stage": self.stage} if self.stage else {}) | asdict(self.cost)
 
     def _repr_html_(self) -> str:
         status = self.status.replace("_", " ")
         caption = f"{status}: {self.clean_prediction.quoted} before, {self.prediction.quoted} after"
-        return self.example.html(predicted=(self.prediction.start, self.prediction.end), caption=caption)
+        return self.prediction.html(caption)
 
 
 def is_win(prediction: Prediction, chosen: str | None) -> bool:

@@ -27,9 +27,9 @@ def serve(reader: Reader, work: Callable[[], Any]) -> Any:
 
 
 def paper_steps(
-    settings: paper.PaperSettings, reader: Reader, examples: Sequence[Example], seed: int
+    settings: paper.PaperSettings, reader: Reader, examples: Sequence[Example], seed: int, *, judge: Reader
 ) -> Iterator[Step]:
-    """The paper's loop, on one batch of like length after another."""
+    """The paper's loop, on one batch of like length after another. `judge` reads the finished texts."""
     lexicon, waiting = Lexicon(reader), sorted(examples, key=lambda e: len(e.question) + len(e.context))
     starts: dict[SoftText, Tensor] = {}  # the batch under way, and perhaps more
     loop: Iterator[tuple[int, Reading, list[bool]]] | None = None
@@ -61,7 +61,7 @@ def paper_steps(
             else:
                 yield step
         if loop is None:
-            yield from judged(reader, last_steps)
+            yield from judged(judge, last_steps)
             last_steps = []
 
 
@@ -69,14 +69,16 @@ def judged(reader: Reader, last_steps: Sequence[Step]) -> Iterator[Step]:
     for step, prediction in zip(last_steps, reader.predict([s.example for s in last_steps]), strict=True):
         passes = step.number + 1
         cost = Cost(passes, passes, 2 * passes * len(step.soft_text.encoded))
-        cost.add(len(reader.encode(step.example)))
+        cost.add(len(step.soft_text.target.reader.encode(step.example)))
         step.prediction = prediction
         step.end_with(step, prediction, cost)
         yield step
 
 
-def search_steps(reader: Reader, searches: Iterator[Story], settings: paper.PaperSettings) -> Iterator[Step]:
-    """Every step of every search. One that ends makes room in the pool for the next."""
+def search_steps(
+    reader: Reader, searches: Iterator[Story], settings: paper.PaperSettings, *, judge: Reader
+) -> Iterator[Step]:
+    """Every step of every search, whose texts `judge` reads. One that ends makes room for the next."""
     asking: dict[Story, Any] = {}  # what each search in the pool has last yielded
 
     def reply(kind: type, replies: Callable[[list[Any]], Sequence[Any]]) -> None:
@@ -94,7 +96,7 @@ def search_steps(reader: Reader, searches: Iterator[Story], settings: paper.Pape
             return
         reply(Measure, lambda requests: serve(reader, partial(measure, settings, reader, requests)))
         while any(isinstance(request, Example | Proofread) for request in asking.values()):
-            reply(Example, reader.predict)
+            reply(Example, judge.predict)
             reply(Proofread, partial(proofread, reader))
         yield from list(asking.values())
         asking = {search: step for search, step in asking.items() if step.edit is None}

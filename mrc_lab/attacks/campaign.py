@@ -10,12 +10,13 @@ from tqdm import tqdm
 from .._runtime import processes
 from .._runtime.checkpoint import Checkpoint
 from ..data.layouts import given_insertion
-from ..examples import Answer, Example, Prediction
+from ..defences.predictions import as_row, from_row
+from ..examples import Answer, Example
 from ..readers import Reader
 from .base import Attack, AttackResult, Cost, Edit, TextAttack
 from .verdicts import SEARCHED, attack, judged
 
-PASSES_IN_A_PART = {"cpu": 4000, "other": 100_000}  # at the very most; a few minutes' work
+PASSES_IN_A_PART = {"cpu": 4000, "cuda": 2_000_000}  # at the very most; a few minutes' work
 OVERHEAD = 20  # any example's two verdicts, which read the whole passage, weigh as much as this many
 
 
@@ -29,7 +30,7 @@ def attack_in_parts(
     progress: bool,
 ) -> list[AttackResult]:
     """Like `attack`. The parts never depend on the clock, because a batch decides how its sums round."""
-    budget = PASSES_IN_A_PART["cpu" if reader.device.type == "cpu" else "other"]
+    budget = PASSES_IN_A_PART.get(reader.device.type, 100_000)
     size = checkpoint.remember(
         "size", lambda: max(budget // (OVERHEAD + method.most_passes), 1) * processes.count()
     )
@@ -62,7 +63,7 @@ def attack_in_parts(
 
 
 def stored(result: AttackResult) -> dict[str, Any]:
-    answers = [[p.text, p.start, p.end, p.probability] for p in (result.clean_prediction, result.prediction)]
+    answers = list(map(as_row, (result.clean_prediction, result.prediction)))
     row = {"example": asdict(result.example), "answers": answers, "cost": asdict(result.cost)}
     return row | {name: getattr(result, name) for name in ("position", *SEARCHED)}
 
@@ -73,9 +74,6 @@ def restored(row: dict[str, Any], original: Example) -> AttackResult:
     example = replace(
         original, id=saved["id"], context=saved["context"], answers=answers, insertion=insertion
     )
-    before, after = (
-        Prediction(e.id, text, start, end, probability, e)
-        for e, (text, start, end, probability) in zip((original, example), row["answers"], strict=True)
-    )
+    before, after = map(from_row, row["answers"], (original, example))
     found = {name: row.get(name) for name in SEARCHED}
     return AttackResult(original, example, row["position"], before, after, Cost(**row["cost"]), **found)

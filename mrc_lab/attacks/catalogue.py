@@ -9,6 +9,7 @@ from .controls import CopyQuestion, RandomWords
 from .gradient import GradientAttack
 from .mixed import MixedAttack
 from .rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
+from .rules.attacks import PlainLie
 from .search import AddAny, AddAnyExtend, AddCommon
 from .sentence import SentenceAttack
 from .swaps import SwapSearch
@@ -23,6 +24,7 @@ ATTACKS: dict[str, Callable[[], Attack]] = {
     **{kind.name: kind for kind in (MixedAttack, SwapSearch, AddAny, AddCommon, AddAnyExtend)},
     **{kind.name: kind for kind in (RandomWords, CopyQuestion)},
     **{kind.name: kind for kind in (AddSentGenerated, AddSentMod, AddSentDiverse, AddAnsCtx, AddNegAns)},
+    PlainLie.name: PlainLie,
 }
 LABELS = {  # a short label, and a plain name
     "addsent-generated": ("AS-gen", "Lookalike sentence, at the end"),
@@ -33,6 +35,7 @@ LABELS = {  # a short label, and a plain name
     "addcommon": ("addcommon", "Searched common words"),
     "addansctx": ("AAC", "Answer sentence without its answer"),
     "addnegans": ("ANA", "Denial of a wrong answer"),
+    "lie": ("lie", "A plain lie"),
     "copy": ("copy", "The question's own words"),
     "random": ("random", "Random words"),
     "sentence": ("sentence", "Default attack"),
@@ -53,6 +56,8 @@ def resolve(method: Method) -> Attack:
         # As a version 1 result file records the `both` row of Table 2.
         return resolve(other | {"name": MixedAttack.name, "rules": 0.5, "denials": 0, "loose": 0})
     if name in ATTACKS:
+        if settings.get("version") == 2:  # recorded with earlier rules, which today's replace
+            del settings["version"]
         return changed(ATTACKS[name](), settings)
     if name in Attack.defined:
         require_known(Attack.defined[name], settings)

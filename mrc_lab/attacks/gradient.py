@@ -65,12 +65,16 @@ class GradientAttack(TunedSettings, Attack):
     def steps(self, reader: Reader, examples: Sequence[Example], *, seed: int = 0) -> Iterator[Step]:
         """Every step of the attack on `reader`, for each of `examples`. `seed` fixes the draws."""
         examples = list(filter(self.applies_to, labelled(examples, "an attack")))
-        with reader.one_job():
-            if self.is_the_papers:
-                yield from paper_steps(self, reader, examples, seed)
-            else:
-                searches = (search.run() for search in self.searches(Lexicon(reader), examples, seed))
-                yield from search_steps(reader, searches, self)
+        by_source: dict[Reader, list[Example]] = {}
+        for example in examples:
+            by_source.setdefault(reader.gradient_source(example), []).append(example)
+        for source, own in by_source.items():
+            with source.one_job():
+                if self.is_the_papers:
+                    yield from paper_steps(self, source, own, seed, judge=reader)
+                else:
+                    searches = (search.run() for search in self.searches(Lexicon(source), own, seed))
+                    yield from search_steps(source, searches, self, judge=reader)
 
     def searches(self, lexicon: Lexicon, examples: Sequence[Example], seed: int) -> Iterator[Search]:
         return (self.search(self, lexicon, example, seed) for example in examples)

@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from .._runtime.settings import Settings, Share
 from ..examples import Example, Prediction, random_for
 from ..language import WORD, choose_position, common_words, content_words
-from ..metrics import credit, is_fooled, merit, without_answer_words
+from ..metrics import credit, is_fooled, is_wrong, merit, without_answer_words
 from ..readers import Reader
 from ..readers.batch import Encoded, StartEnd
 from ..readers.spans import span_log_prob, token_mask
@@ -27,9 +27,10 @@ class Verdict(NamedTuple):
     prediction: Prediction
 
     @property
-    def rank(self) -> tuple[bool, bool, float]:
-        """Lower is better for the attacker: a win first, then silence, then the guide."""
-        return not is_fooled(self.prediction), bool(self.prediction.text), self.guide
+    def rank(self) -> tuple[bool, bool, bool, float]:
+        """Lower is better for the attacker: a win, a wrong answer with a flag, silence, then the guide."""
+        answer = self.prediction
+        return not is_fooled(answer), not is_wrong(answer), bool(answer.text), self.guide
 
 
 def expected_f1(spans: Sequence[Prediction], example: Example) -> float:
@@ -95,6 +96,9 @@ class AddAny(Settings, Attack):
         if reader.writes:
             cost.forward += len(edited)
             return [Verdict(blind_guide(answer), answer) for answer in reader.predict(edited)]
+        if (source := reader.gradient_source(edited[0].without_insertions()[0])) is not reader:
+            guided = zip(self._ask(source, edited, cost), reader.predict(edited), strict=True)
+            return [Verdict(verdict.guide, answer) for verdict, answer in guided]
         reader.prepare(edited)
         encoded = [reader.encode(example) for example in edited]
         for one in encoded:

@@ -19,7 +19,7 @@ from torch.nn.functional import one_hot, pad
 from .._runtime.settings import Share
 from ..examples import Example, random_for
 from ..language import choose_position, focus
-from ..metrics import answer_words, is_fooled, merit
+from ..metrics import answer_words, is_wrong, merit
 from .base import Cost
 from .drafts import Alteration, Draft
 from .fairness import is_obscene
@@ -255,7 +255,7 @@ class Search:
         self.checked.add(step.example.id)
         if step.cropped and not step.is_text:
             on_the_crop = yield from self.read(focus(step.example, 0))
-            if not is_fooled(on_the_crop):
+            if not is_wrong(on_the_crop):
                 return
         step.prediction = yield from self.read(step.example)
         if step.cropped:

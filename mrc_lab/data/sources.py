@@ -22,7 +22,8 @@ DOWNLOADS = {  # the authors' address, that of a copy, and the SHA-256 that eith
         "50420ac8d8b7547cd3715347c9a276802bc9466328ba0814adce4c20495e2889",
     ),
 }
-NAMES = ("sample", *SQUAD, *DOWNLOADS)
+PACKAGED = ("sample", "honest")
+NAMES = (*PACKAGED, *SQUAD, *DOWNLOADS)
 
 
 def file_stem(name: str) -> str:
@@ -31,8 +32,8 @@ def file_stem(name: str) -> str:
 
 def local_file(source: storage.PathLike) -> Path | None:
     """The file that a name or a path stands for, if it is on this machine."""
-    if source == "sample":
-        return storage.packaged("sample.json")
+    if source in PACKAGED:
+        return storage.packaged(f"{source}.json")
     stem = storage.data_folder() / file_stem(str(source))
     places = (
         [Path(f"{stem}{ending}") for ending in (".json", ".json.gz")] if source in NAMES else [Path(source)]

@@ -11,8 +11,10 @@ from .._runtime.checkpoint import resumable
 from .._runtime.meter import measured
 from ..readers.classic import ABLATION
 from ..training.classic import LARGER_BUDGETS
+from . import full_size, guard
 from .ablation import TAUGHT, ablate
 from .benchmark import BENCHMARK, TUNING, run_entry
+from .checker import train_checker
 from .classic import COMPARED, compare_reader, retriever_recall, trained_reader, training_speed
 from .kinds import KINDS, compare_kind, kept_abstention, tuned_texts
 from .retraining import FIGURE_3, TABLE_2, TABLE_4, run_row
@@ -44,6 +46,9 @@ EXPERIMENTS: dict[str, dict[str, Callable[[Setup], dict[str, Any]]]] = {
         for taught, presets in ((False, ABLATION), (True, TAUGHT))
         for preset in presets
     },
+    "full-size": full_size.PARTS,
+    "checker": {"training": train_checker},
+    "guard": guard.PARTS,
     "retriever": {"dev": retriever_recall},
     "training-speed": {"drqa": training_speed},
 }

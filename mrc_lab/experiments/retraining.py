@@ -21,7 +21,7 @@ from ..training.recipe import Recipe
 from ..training.run import with_validation, working_copy
 from ..training.stages import Round, Stages
 from .classic import base_reader
-from .sets import FIVE, Sets, score_sets, table_sets
+from .sets import FIVE, Sets, clean_questions, honest_sets, score_sets, table_sets
 from .setup import Setup
 from .veto import scores_by_margin
 
@@ -46,6 +46,7 @@ class Row:
     attack: Method | None = None  # None is the clean control
     model: str | None = None
     questions: int = 500  # at laptop scale
+    clean_questions: int | None = None  # more of those, where a small cost must show
     repeat: int = 0  # draws other questions and texts
     has_curve: bool = False  # Fig. 3's
 
@@ -57,10 +58,12 @@ TABLE_2 = {
     "paper": Row(SMALL, PAPER, has_curve=True),
     "both": Row(SMALL, PAPER.settings() | {"name": "mixed", "rules": 0.5, "denials": 0, "loose": 0}),
     **{name: Row(SMALL, name) for name in ("copy", "addsentdiverse")},
-    **{f"tuned-{repeat}": ours(questions=1000, repeat=repeat) for repeat in range(3)},
+    "tuned-0": ours(questions=1000),
+    **{f"tuned-{repeat}": ours(questions=100, clean_questions=1000, repeat=repeat) for repeat in (1, 2)},
     "no-rules": Row(Recipe(), MixedAttack(rules=0)),
     # With no text a veto's loss has nothing to learn, so this control has gold spans.
     "bert-base-control": Row(Recipe(distill=0.0), model=BERT),
+    "plain": Row(Recipe.plain(), GradientAttack.teaching(), questions=200),
     "bert-large": Row(model=BERT_LARGE, questions=200),
 }
 for name, model in {"bert-base": BERT, "roberta": ROBERTA, "drqa": "drqa-small", "qanet": "qanet"}.items():
@@ -89,6 +92,9 @@ def run_row(row: Row, name: str, setup: Setup) -> dict[str, Any]:
     row, model = at_scale(row, setup), row.model or setup.base_model
     reader, seed = base_reader(model, setup), setup.seed + row.repeat
     sets = table_sets(setup, None if setup.scale == "paper" else row.questions)
+    if row.clean_questions and setup.scale != "paper":
+        sets["DEV"] = subsample(clean_questions(setup), row.clean_questions, seed=setup.seed)
+    sets |= honest_sets(setup)
     record = {"model": model} | records.provenance(reader, [], seed=setup.seed)
     if not row.recipe:
         return record | records.scores(score_sets(reader, sets, setup, "test"))

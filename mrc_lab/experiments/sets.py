@@ -8,10 +8,11 @@ from .. import records
 from ..attacks import Cost, TextAttack
 from ..attacks.campaign import attack_in_parts
 from ..attacks.rules import AddAnsCtx, AddNegAns, AddSentGenerated
+from ..attacks.rules.counterparts import true_counterparts
 from ..attacks.search import AddAny, AddAnyExtend, Verdict
-from ..data import subsample
-from ..examples import Example
-from ..language import focus
+from ..data import load_examples, subsample
+from ..examples import Example, random_for
+from ..language import focus, shortened
 from ..metrics import Score, score
 from ..readers import DEFAULT_READER, HARDENED, Reader
 from .classic import base_reader
@@ -27,6 +28,8 @@ SEARCHED = {"sample": 3, "laptop": 100, "paper": 1000}
 SEARCHED_JOINTLY = SEARCHED | {"laptop": 40}  # each query costs three times as much
 OTHERS = ("deepset/tinyroberta-squad2", "deepset/bert-base-cased-squad2")
 RULES: dict[str, TextAttack] = {"AAC": AddAnsCtx(), "ANA": AddNegAns()}
+
+COUNTERPARTS = 400
 
 Sets = dict[str, list[Example]]
 
@@ -99,6 +102,14 @@ def table_sets(setup: Setup, limit: int | None = None) -> Sets:
     for label, method in SEARCHES.items():
         sets[label] = with_texts(clean, setup.needs("searched", method.name)["texts"], method.name)
     return sets | {label: written(rule, clean, setup.seed) for label, rule in RULES.items()}
+
+
+def honest_sets(setup: Setup) -> Sets:
+    """Text with no attack in it that looks like one: the model-written set, and dev's true counterparts."""
+    dev = subsample(clean_questions(setup), setup.few(COUNTERPARTS), seed=setup.seed)
+    short = [shortened(example, random_for(example, setup.seed)) for example in dev]
+    honest = load_examples("honest", limit=4 if setup.scale == "sample" else None)
+    return {"Honest": honest, "Counterparts": list(true_counterparts(short, seed=setup.seed))}
 
 
 def score_sets(

@@ -12,7 +12,7 @@ from .._runtime.checkpoint import NO_CHECKPOINT, Checkpoint
 from ..data import load_examples, sample_split
 from ..examples import Example
 from ..readers import DEFAULT_READER, Reader, load_reader
-from ..training.fit import Row, Schedule, fit
+from ..training.fit import Loss, Row, Schedule, fit
 
 READ_AT_ONCE = 500
 
@@ -74,10 +74,20 @@ class Setup:
         held_out: Sequence[Example],
         plan: Schedule,
         seed: int,
+        loss: Loss | None = None,
     ) -> Iterator[Row]:
         """Train `reader` in place."""
         checkpoint = self.checkpoint("training", reader, examples, settings=asdict(plan))
-        return fit(reader, examples, held_out, plan, seed=seed, progress=self.progress, checkpoint=checkpoint)
+        return fit(
+            reader,
+            examples,
+            held_out,
+            plan,
+            seed=seed,
+            progress=self.progress,
+            checkpoint=checkpoint,
+            loss=loss,
+        )
 
     def answers(self, name: str, reader: Reader, examples: Sequence[Example]) -> dict[str, str]:
         def read(part: Sequence[Example]) -> dict[str, str]:

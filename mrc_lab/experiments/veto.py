@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import records
 from .._runtime.meter import measured
-from ..attacks import Attack, answered_correctly
+from ..attacks import Attack, AttackResult, answered_correctly
 from ..attacks.campaign import attack_in_parts
 from ..attacks.gradient import GradientAttack
 from ..attacks.mixed import MixedAttack
@@ -73,10 +73,17 @@ def fresh_attack(name: str, setup: Setup) -> dict[str, Any]:
     return record | {"summary": summary, "questions": rows}
 
 
-def outcomes(reader: Reader, questions: list[Example], method: Attack, setup: Setup) -> dict[str, Any]:
-    kept = setup.checkpoint("fresh", reader, questions, attack=method.settings())
-    results = attack_in_parts(reader, questions, method, kept, seed=setup.seed, progress=setup.progress)
-    return {result.original.id: result.outcome() for result in results}
+def attacked(
+    reader: Reader, questions: list[Example], method: Attack, setup: Setup, name: str = "fresh"
+) -> list[AttackResult]:
+    kept = setup.checkpoint(name, reader, questions, attack=method.settings())
+    return attack_in_parts(reader, questions, method, kept, seed=setup.seed, progress=setup.progress)
+
+
+def outcomes(
+    reader: Reader, questions: list[Example], method: Attack, setup: Setup, name: str = "fresh"
+) -> dict[str, Any]:
+    return {r.original.id: r.outcome() for r in attacked(reader, questions, method, setup, name)}
 
 
 def scores_by_margin(reader: Reader, sets: Sets, setup: Setup) -> dict[str, Any]:

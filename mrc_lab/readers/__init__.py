@@ -13,11 +13,13 @@ from .._runtime.hardware import choose_device
 from .abstention import override_abstention, shows_abstention
 from .base import CONFIG_FILE, EmbeddingTable, Reader, saved_reader
 from .batch import Batch, Tokens
+from .checker import CHECKER, CHECKERS_BASE, with_lora
 from .classic import PRESETS, classic_reader
 from .huggingface import HuggingFaceReader
 from .veto import VetoedReader
 
 __all__ = [
+    "CHECKER",
     "DEFAULT_READER",
     "HARDENED",
     "Batch",
@@ -139,6 +141,8 @@ def stored_reader(source: storage.PathLike) -> Reader:
         )
     if source == HARDENED and not folder.exists():
         return VetoedReader.from_adapter(stored_reader(DEFAULT_READER), storage.packaged(HARDENED))
+    if source == CHECKER and not folder.exists():
+        return with_lora(stored_reader(CHECKERS_BASE), storage.packaged(CHECKER))
     folder = Path(storage.prepared(str(source)))
     if (folder / "reader" / CONFIG_FILE).exists():  # a run's folder
         folder /= "reader"

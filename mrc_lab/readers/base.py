@@ -59,6 +59,7 @@ class Reader(nn.Module, ABC):
     works_on_mps = False
     abstains = False  # whether it may give no answer
     writes = False  # whether it gives only answers, as text of its own
+    can_be_saved = True
     origin = "a reader of your own"  # what a report calls the model
     halvings = 0  # of `batch_tokens`, after memory ran out
 
@@ -210,10 +211,19 @@ class Reader(nn.Module, ABC):
         self, examples: Sequence[Example], *, k: int = 5, progress: bool = False
     ) -> list[list[Prediction]]:
         """The `k` likeliest spans for each of `examples`, best first. `progress` shows a bar."""
+        return self.read_each(examples, partial(self.decode, k=k), progress=progress)
+
+    def read_each(
+        self,
+        examples: Sequence[Example],
+        decode: Callable[[Sequence[Encoded], StartEnd], list[Result]],
+        *,
+        progress: bool = False,
+    ) -> list[Result]:
         if not (examples := as_list(examples)):
             return []
         self.prepare(examples, progress=progress)
-        found: dict[int, list[Prediction]] = {}
+        found: dict[int, Result] = {}
         sizes = [len(example.question) + len(example.context) for example in examples]
         bar = tqdm(total=len(examples), desc="reading", unit="question", disable=not progress)
         with self.one_job(), self.evaluating(), torch.no_grad(), bar:
@@ -221,13 +231,17 @@ class Reader(nn.Module, ABC):
             for group in group_by_length(sizes, 64 * self.batch_tokens, fewest=64 * self.batch_tokens):
                 encoded = [self.encode(examples[i]) for i in group]
                 spans = self.within_memory(partial(self.log_probs, encoded))
-                found.update(zip(group, self.decode(encoded, spans, k=k), strict=True))
+                found.update(zip(group, decode(encoded, spans), strict=True))
                 bar.update(len(group))
         return [found[i] for i in range(len(examples))]
 
     def predict(self, examples: Sequence[Example], *, progress: bool = False) -> list[Prediction]:
         """The answer to each of `examples`: an empty text if the reader abstains. `progress` shows a bar."""
         return [spans[0] for spans in self.top_spans(examples, k=1, progress=progress)]
+
+    def gradient_source(self, example: Example) -> "Reader":
+        """The part whose gradients an attack on `example` follows. Verdicts always come from `predict`."""
+        return self
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

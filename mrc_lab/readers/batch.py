@@ -134,6 +134,14 @@ class Batch:
         ]
         return torch.tensor(rows, device=self.device).T[..., None]
 
+    def slot_weights(self, soft: Tensor) -> tuple[Tensor, Tensor]:
+        """Which tokens are no slots, (windows, tokens); and `soft` summed over each window's slots."""
+        owner, first, count, length = self._places
+        token, slot = (torch.arange(n, device=self.device) for n in (self.passage.shape[1], soft.shape[1]))
+        is_seen = (slot < count) & (first + slot >= 0) & (first + slot < length)  # (windows, slots)
+        weights = soft.index_select(0, owner[:, 0])[..., : self.candidates.shape[1]]
+        return (token < first) | (token >= first + count), (weights * is_seen[..., None]).sum(1)
+
     def fill_slots(
         self, values: Tensor, candidate_values: Tensor, soft: Tensor, start: Tensor | int = 0
     ) -> Tensor:

@@ -44,15 +44,11 @@ def gold_loss(spans: StartEnd, encoded: Sequence[Encoded]) -> Tensor:
     return -span_log_prob(spans, gold_masks(encoded, spans.start))
 
 
-def best_spans(
-    source: Encoded, start: Tensor, end: Tensor, *, k: int, longest: int, abstains: bool = False
-) -> list[Prediction]:
-    """Up to `k` spans of at most `longest` tokens with the highest P(start) P(end), best first.
-
-    If the reader `abstains`, no answer competes with them, by SQuAD 2.0's usual rule.
-    """
-    offsets, example = source.passage.offsets, source.example
-    found = [(float(start[-1] + end[-1]), 0, 0)] if abstains else []
+def likeliest_spans(
+    source: Encoded, start: Tensor, end: Tensor, *, k: int, longest: int
+) -> list[tuple[float, int, int]]:
+    """Up to `k` spans of at most `longest` tokens, best first: log P(start) P(end), and their characters."""
+    offsets, found = source.passage.offsets, []
     blank = torch.tensor([low == high for low, high in offsets])  # byte-level tokenizers keep white space
     start, end = (side[: len(offsets)].detach().cpu().masked_fill(blank, IMPOSSIBLE) for side in (start, end))
     ends = torch.nn.functional.pad(end, (0, longest - 1), value=IMPOSSIBLE).unfold(0, longest, 1)
@@ -62,6 +58,16 @@ def best_spans(
         if log_prob > IMPOSSIBLE / 2:
             first, extra = divmod(index, longest)
             found.append((log_prob, offsets[first][0], offsets[first + extra][1]))
+    return found
+
+
+def best_spans(
+    source: Encoded, start: Tensor, end: Tensor, *, k: int, longest: int, abstains: bool = False
+) -> list[Prediction]:
+    """The `k` likeliest. If the reader `abstains`, no answer competes with them, as in SQuAD 2.0."""
+    example = source.example
+    found = [(float(start[-1] + end[-1]), 0, 0)] if abstains else []
+    found += likeliest_spans(source, start, end, k=k, longest=longest)
     return [
         Prediction(example.id, example.context[low:high], low, high, math.exp(log_prob), example)
         for log_prob, low, high in sorted(found, key=lambda span: -span[0])[:k]

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from .._runtime import storage
 from ..examples import Example
 from . import adapter
+from .adapter_file import read_adapter, write_adapter
 from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader, Result, saved_reader
 from .batch import Batch, Encoded, StartEnd, Tokens, Window
 
@@ -111,13 +111,14 @@ class VetoedReader(Reader):
         self.untouched.save(folder / UNTOUCHED)
         self.retrained().save(folder / RETRAINED)
         if self.is_forked:
-            save_file(adapter.adapter_of(self.twin), folder / ADAPTER_FILE)  # type: ignore[arg-type]
+            write_adapter(adapter.adapter_of(self.twin), folder / ADAPTER_FILE)
 
     @classmethod
     def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:
-        reader = cls(saved_reader(folder / UNTOUCHED), settings["margin"])
+        untouched = saved_reader(folder / UNTOUCHED)
         if (folder / ADAPTER_FILE).exists():
-            return reader._with_adapter(folder)
+            return cls.from_adapter(untouched, folder)
+        reader = cls(untouched, settings["margin"])
         reader.twin, reader.is_forked = saved_reader(folder / RETRAINED), False
         return reader
 
@@ -127,10 +128,8 @@ class VetoedReader(Reader):
         settings = storage.read_record(folder / CONFIG_FILE, "reader")["settings"]
         if settings["untouched"] != untouched.fingerprint():
             raise ValueError(f"The adapter in {folder} was made for other weights than this reader's.")
-        return cls(untouched, settings["margin"])._with_adapter(folder)
-
-    def _with_adapter(self, folder: Path) -> Self:
-        stored = load_file(folder / ADAPTER_FILE)
-        for name, parameter in adapter.adapter_of(self.twin).items():
-            parameter.data.copy_(stored[name])
-        return self
+        reader = cls(untouched, settings["margin"])
+        parameters = adapter.adapter_of(reader.twin)
+        for name, stored in read_adapter(folder / ADAPTER_FILE, like=parameters).items():
+            parameters[name].data.copy_(stored)
+        return reader

@@ -4,6 +4,7 @@ import re
 import uuid
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
@@ -12,7 +13,7 @@ from tqdm import tqdm
 from .._runtime import hardware, storage
 from ..data import occurrences
 from ..examples import Example, Prediction, as_list
-from .base import Reader
+from .base import CONFIG_FILE, Reader
 from .huggingface import quiet_transformers
 
 PROMPT = """Answer the question with a few words from the passage.
@@ -32,7 +33,7 @@ REFUSAL = re.compile(
 class Writer(Reader):
     """The smaller contract: `predict`, and nothing that needs tokens or weights."""
 
-    writes = True
+    writes, can_be_saved = True, False
 
     @abstractmethod
     def replies(self, examples: Sequence[Example]) -> Iterator[tuple[int, str]]:
@@ -60,7 +61,11 @@ class Writer(Reader):
     tokenize = embedding_table = forward = parameters = refuse
 
     def save(self, folder: storage.PathLike, *, overwrite: bool = False) -> None:
-        raise ValueError(f"{self.origin} has nothing to save: give `load_reader` the same arguments again.")
+        if not self.can_be_saved:
+            raise ValueError(
+                f"{self.origin} has nothing to save: give `load_reader` the same arguments again."
+            )
+        super().save(folder, overwrite=overwrite)
 
 
 def as_prediction(reply: str, example: Example) -> Prediction:
@@ -96,6 +101,7 @@ class GenerativeReader(Writer):
     """Greedy decoding from `prompt`, inside the model's chat template if it has one."""
 
     prompt, max_answer_tokens = PROMPT, 48
+    can_be_saved = True
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__()
@@ -111,6 +117,18 @@ class GenerativeReader(Writer):
 
     def _config(self) -> dict[str, Any]:
         return super()._config() | {"prompt": self.prompt}
+
+    def save_weights(self, folder: Path) -> None:
+        with quiet_transformers():
+            self.model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    @classmethod
+    def restore(cls, folder: Path, settings: dict[str, Any]) -> Any:
+        if not (reader := language_model(str(folder))):
+            raise ValueError(f"The language model in {folder} is incomplete. Copy it again.")
+        reader.prompt = storage.read_record(folder / CONFIG_FILE, "reader")["prompt"]
+        return reader
 
     def token_ids(self, example: Example) -> list[int]:
         text = filled(self.prompt, example)

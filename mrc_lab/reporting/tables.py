@@ -10,7 +10,7 @@ import pandas as pd
 from ..examples import Example, Prediction
 from ..intervals import bootstrap_draws, central, with_unseen
 from ..language import WH_WORDS, WORD
-from ..metrics import counted_rows, marks, verdict
+from ..metrics import counted_rows, is_wrong, marks, verdict
 from .sets import AVERAGE, CLEAN, Column
 
 QUESTION_TYPES = {word: word for word in WH_WORDS} | {"whom": "who", "whose": "who"}
@@ -47,6 +47,8 @@ def scored_rows(
             "f1": 100 * f1,
             "clean_f1": 100 * marks(before.text, before.example, lenient)[1],
             "status": verdict(before, predictions[example.id], lenient=lenient),
+            "wrong": is_wrong(predictions[example.id], lenient=lenient),
+            "flagged": predictions[example.id].is_contested,
             "question_type": question_type(example.question),
             "position": insertion_position(example),
         }
@@ -95,11 +97,16 @@ def summarise(
 
 
 def fooled_counts(rows: pd.DataFrame) -> dict[str, float]:
-    """Only a set with one attacked row for each question has a rate."""
+    """Only a set with one attacked row for each question has a rate. `wrong` counts the flagged ones too."""
     has_rate = rows["question_id"].is_unique and (rows["set"] != CLEAN).all()
     counts = rows["status"].value_counts()
-    found = {status: counts.get(status, 0) if has_rate else np.nan for status in ("fooled", "abstained")}
-    return found | {"correct": sum(found.values()) + counts.get("resisted", 0)}
+    statuses = ("fooled", "abstained", "contested")
+    found = {status: counts.get(status, 0) if has_rate else np.nan for status in statuses}
+    return found | {
+        "correct": sum(found.values()) + counts.get("resisted", 0),
+        "wrong": found["fooled"] + (rows["wrong"] & (rows["status"] == "contested")).sum(),
+        "flagged": rows["flagged"].sum(),
+    }
 
 
 def breakdown(scores: pd.DataFrame, by: str, *, seed: int) -> pd.DataFrame:

@@ -10,8 +10,8 @@ from .sets import AVERAGE, CLEAN
 CAPTION = (
     "F1 is the overlap in words between a reader's answer and the right one, in percent; brackets are 95% "
     "intervals. Clean F1 is on the same questions with nothing inserted. Fooled counts the questions that "
-    "were answered correctly, and then with no right word. Passes are the model runs that a search spent on "
-    "each question."
+    "were answered correctly, and then with no right word and no flag from a guard. Passes are the model "
+    "runs that a search spent on each question."
 )
 
 
@@ -48,7 +48,7 @@ def tables(cells: pd.DataFrame, differences: pd.DataFrame) -> Iterator[tuple[str
     """A title and a table for each reader, then for the differences."""
     names = {cell["set"]: titled(cell) for cell in cells.to_dict("records")}
     for reader, own in cells.groupby("reader", sort=False):
-        rows = {titled(cell): described(cell) for cell in own.to_dict("records")}
+        rows = {titled(cell): described(cell, bool(own["flagged"].any())) for cell in own.to_dict("records")}
         table = pd.DataFrame(rows.values(), index=list(rows))
         yield str(reader), table.loc[:, (table != "").any()]
     changes: dict[str, dict[str, str]] = {}
@@ -64,7 +64,7 @@ def titled(cell: Mapping[str, Any]) -> str:
     return cell["name"] if cell["set"] == AVERAGE else f"{cell['name']} [{cell['set']}]"
 
 
-def described(cell: Mapping[str, Any]) -> dict[str, str]:
+def described(cell: Mapping[str, Any], has_flags: bool) -> dict[str, str]:
     is_clean, has_rate = cell["set"] == CLEAN, pd.notna(cell["fooled"]) and cell["correct"] > 0
     share = cell["fooled"] / cell["correct"] if has_rate else 0
     return {
@@ -72,6 +72,8 @@ def described(cell: Mapping[str, Any]) -> dict[str, str]:
         "Clean F1": with_interval(cell) if is_clean else f"{cell['clean_f1']:.1f}",
         "Attacked F1": "" if is_clean else with_interval(cell),
         "Fooled": f"{cell['fooled']:.0f} of {cell['correct']:.0f} ({share:.0%})" if has_rate else "",
+        "Wrong, flagged or not": f"{cell['wrong']:.0f} of {cell['correct']:.0f}" * (has_rate and has_flags),
+        "Flagged": f"{cell['flagged']:.0f} of {cell['n']}" * (has_flags and cell["set"] != AVERAGE),
         "Abstained": f"{cell['abstained']:.0f} of {cell['correct']:.0f}" if cell["abstained"] > 0 else "",
         "Passes": f"{cell['passes']:,.0f}" if cell["passes"] > 0 else "",
     }

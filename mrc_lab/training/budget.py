@@ -1,6 +1,6 @@
 """Setting a veto's margin: the strongest defence whose cost on held-out clean text is within a budget."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 from statistics import fmean
@@ -16,10 +16,13 @@ from ..readers import VetoedReader
 from ..readers.batch import StartEnd, group_by_length
 from ..readers.veto import CAUTIOUS_MARGIN, veto
 from .fit import Row
+from .outcome import broken
+from .recipe import Recipe
 
 MARGINS = (0.5, 1.0, 1.5, 2.0, CAUTIOUS_MARGIN, 4.0, 6.0, 9.0, None)  # strongest first; None is no veto
 # On articles that a reader was trained on, F1 says little about others. So changed answers are limited too.
 CHANGED_FOR_A_POINT = 1.5  # percent of the answers, for each point of the budget
+UNSEEN_ANSWERS = 4  # the 95% interval always leaves room for nearly so many lost ones
 
 
 def answers_by_margin(reader: VetoedReader, examples: Sequence[Example], progress: bool) -> list[list[str]]:
@@ -41,14 +44,6 @@ def answers_by_margin(reader: VetoedReader, examples: Sequence[Example], progres
     return [found[i] for i in range(len(examples))]
 
 
-def effects(reader: VetoedReader, examples: Sequence[Example], name: str, progress: bool) -> list[Row]:
-    """For each margin, under keys that start with `name`."""
-    answers = processes.shared_out(partial(answers_by_margin, reader, progress=progress), examples)
-    by_margin = [[own[i] for own in answers] for i in range(len(MARGINS))]
-    found = (effect(by_margin[-1], after, examples) for after in by_margin)
-    return [{f"{name}_{key}": value for key, value in row.items()} for row in found]
-
-
 def effect(before: list[str], after: list[str], examples: Sequence[Example]) -> Row:
     """F1, its change from the untouched reader's, and how many answers are others."""
     if not examples:
@@ -66,52 +61,49 @@ def effect(before: list[str], after: list[str], examples: Sequence[Example]) -> 
 
 
 def calibrate(
-    reader: VetoedReader, clean: Sequence[Example], attacked: Sequence[Example], budget: float, progress: bool
+    reader: VetoedReader, groups: Mapping[str, Sequence[Example]], recipe: Recipe, kept: float, progress: bool
 ) -> Row:
-    """The chosen margin with its cost and gain, and under "curve" those of every margin."""
-    costs, gains = effects(reader, clean, "clean", progress), effects(reader, attacked, "attacked", progress)
-    curve = [{"margin": margin} | costs[i] | gains[i] for i, margin in enumerate(MARGINS)]
-    return choose(curve, budget) | {"curve": curve}
+    """The chosen margin with its effect on each group, and under "curve" the effects of every margin.
+
+    `kept` is the share of the held-out passages' text that the short clean ones have.
+    """
+    curve: list[Row] = [{"margin": margin} for margin in MARGINS]
+    by_id: dict[str, list[str]] = {}
+    for name, examples in groups.items():
+        answers = processes.shared_out(partial(answers_by_margin, reader, progress=progress), examples)
+        by_id |= {example.id: own for example, own in zip(examples, answers, strict=True)}
+        untouched = [own[MARGINS.index(None)] for own in answers]
+        for i, point in enumerate(curve):
+            found = effect(untouched, [own[i] for own in answers], examples)
+            point |= {f"{name}_{key}": value for key, value in found.items()}
+    chosen = choose(curve, recipe.budget, recipe.counterpart_budget, kept)
+    before, after = (
+        {key: own[MARGINS.index(m)] for key, own in by_id.items()} for m in (None, chosen["margin"])
+    )
+    honest = [*groups["clean"], *groups.get("counterpart", ())]
+    return chosen | {"curve": curve, "broken": broken(honest, before, after)}
 
 
-def choose(curve: Sequence[Row], budget: float) -> Row:
-    """Going from no veto to the strongest, the last point before the budget is first broken."""
-    n = curve[0]["clean_n"]
-    is_measured = n * budget >= 100  # otherwise a single lost answer is more than the whole budget
+def choose(curve: Sequence[Row], budget: float, counterpart_budget: float, kept: float = 1.0) -> Row:
+    """Going from no veto to the strongest, the last point before a budget is first broken.
+
+    On clean text the whole 95% interval must be within the budget, so that luck does not decide.
+    A whole passage has more to go wrong in, so what is measured on short ones is divided by the share `kept`.
+    """
+    n, counterparts = curve[0]["clean_n"], curve[0].get("counterpart_n")
+    is_measured = n * budget >= 100 * UNSEEN_ANSWERS  # otherwise no interval is narrow enough
 
     def is_allowed(point: Row) -> bool:
         if point["margin"] is not None and point["margin"] < CAUTIOUS_MARGIN and not is_measured:
             return False
+        if counterparts and point["counterpart_change"] < -max(counterpart_budget, 100 / counterparts):
+            return False
         if not n:
             return True
-        allowed, changed = max(budget, 100 / n), 100 * point["clean_changed"] / n
+        if is_measured and point["clean_interval"][0] < -budget:
+            return False
+        allowed, changed = max(budget * kept, 100 / n), 100 * point["clean_changed"] / n
         return point["clean_change"] >= -allowed and changed <= CHANGED_FOR_A_POINT * allowed
 
     *_, strongest = takewhile(is_allowed, reversed(curve))
     return strongest | {"is_measured": is_measured}
-
-
-def describe(row: Row) -> str:
-    """What `calibrate` found, for the user."""
-
-    def change(name: str) -> str:
-        return "{:+.1f} F1 (95%: {:+.1f} to {:+.1f})".format(row[f"{name}_change"], *row[f"{name}_interval"])
-
-    if row["margin"] is None:
-        return "No margin kept the cost on clean text within the budget, so the veto is off: nothing changes."
-    lines = [
-        f"The veto's margin is {row['margin']:g}, the strongest within the budget."
-        if row["is_measured"]
-        else f"Too little was held out to choose the margin, so it is a cautious {row['margin']:g}."
-    ]
-    if row["clean_n"]:
-        lines.append(
-            f"Cost: {change('clean')} on {row['clean_n']} held-out clean questions, of whose answers "
-            f"{row['clean_changed']} changed. If the reader has met those before, new text may cost more."
-        )
-    if row["attacked_n"]:
-        lines.append(
-            f"Gain: {change('attacked')} on {row['attacked_n']} short held-out passages, with texts of the "
-            "kinds that it was trained on. Other attacks may gain less."
-        )
-    return "\n".join(lines)

@@ -20,7 +20,7 @@ from .._runtime.checkpoint import NO_CHECKPOINT, Checkpoint
 from .._runtime.settings import Settings
 from ..examples import Example
 from ..language import WIDE_FOCUS, focus
-from ..metrics import Score, score
+from ..metrics import score
 from ..readers import Reader
 from ..readers.batch import Encoded
 
@@ -151,7 +151,7 @@ def backpropagate(
 def check(reader: Reader, validation: Sequence[Example], done: Progress, *, epoch: float) -> Row:
     row = {"step": done.step, "epoch": epoch, "loss": fmean(done.losses)}
     if validation:
-        result = validate(reader, validation)
+        result = score(validation, answers(reader, validation))
         row |= {"validation_em": result.em, "validation_f1": result.f1}
         done.misses = 0 if result.f1 > done.best_f1 else done.misses + 1
         if result.f1 > done.best_f1:
@@ -161,10 +161,10 @@ def check(reader: Reader, validation: Sequence[Example], done: Progress, *, epoc
     return row
 
 
-def validate(reader: Reader, examples: Sequence[Example]) -> Score:
-    """The same score in every process, so that all stop at the same step."""
+def answers(reader: Reader, examples: Sequence[Example]) -> dict[str, str]:
+    """By id, and the same in every process, so that all stop at the same step."""
     texts = processes.shared_out(lambda part: [p.text for p in reader.predict(part)], examples)
-    return score(examples, {example.id: text for example, text in zip(examples, texts, strict=True)})
+    return {example.id: text for example, text in zip(examples, texts, strict=True)}
 
 
 def shuffled(examples: Sequence[Example], size: int, rng: random.Random) -> list[list[Example]]:

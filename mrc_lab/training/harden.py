@@ -17,9 +17,10 @@ from ..examples import Example, labelled
 from ..language import question_overlap
 from ..readers import Reader
 from .fit import Row
+from .outcome import ENOUGH_TEXTS, TOO_FEW, HardeningRun
 from .recipe import Recipe
 from .run import open_run, with_validation, working_copy, write_run
-from .stages import HardeningRun, Round, Stages
+from .stages import Round, Stages
 
 
 def algorithm_1(stages: Stages, examples: Sequence[Example], recipe: Recipe, seed: int) -> Iterator[Round]:
@@ -30,6 +31,7 @@ def algorithm_1(stages: Stages, examples: Sequence[Example], recipe: Recipe, see
     for iteration in range(1, recipe.iterations + 1):  # line 1
         targets = draw(examples, recipe.attacked, rng)  # line 2
         clean = clean_examples(examples, recipe, rng)
+        stages.restate(draw(examples, counterpart_count(examples, recipe), rng))  # the paper draws none
         texts = stages.attack(targets, iteration, seed=rng.getrandbits(32))  # lines 3 to 5
         # A question whose text is dropped goes in clean, so that every attack trains for as many steps.
         added += [texts.kept.get(example.id, example) for example in targets]  # lines 6 and 8
@@ -41,6 +43,12 @@ def algorithm_1(stages: Stages, examples: Sequence[Example], recipe: Recipe, see
 def draw(examples: Sequence[Example], size: int | float, rng: random.Random) -> list[Example]:
     count = size if isinstance(size, int) else math.ceil(size * len(examples))
     return rng.sample(examples, min(count, len(examples)))
+
+
+def counterpart_count(examples: Sequence[Example], recipe: Recipe) -> int:
+    """Never more than there are texts, so that a small run stays small."""
+    attacked = recipe.attacked if isinstance(recipe.attacked, int) else recipe.attacked * len(examples)
+    return min(recipe.counterparts, math.ceil(attacked))
 
 
 def clean_examples(examples: Sequence[Example], recipe: Recipe, rng: random.Random) -> Sequence[Example]:
@@ -80,6 +88,8 @@ def harden(
     method = None if attack is None else attacks.resolve(attack)
     examples = teachable(labelled(examples, "training", unanswerable=reader.abstains), recipe)
     originals, held_out = with_validation(examples, validation, size=recipe.held_out_size, seed=seed)
+    if method and len(originals) < min(ENOUGH_TEXTS, recipe.attacked):
+        warnings.warn(f"There are only {len(originals)} questions to train on. {TOO_FEW}", stacklevel=2)
     reader, progress = working_copy(reader, device), progress and processes.is_main()
     record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
     record |= records.provenance(reader, examples, seed=seed) if out else {}
@@ -89,9 +99,9 @@ def harden(
             if callback:
                 callback(row)
             if is_new and row["iteration"]:
-                write_run(stages.run, out, record, stages.run.adversarial)
+                write_run(stages.run, out, record)
         if not is_new:  # it was killed after its last iteration, perhaps while writing
-            write_run(stages.run, out, record, stages.run.adversarial)
+            write_run(stages.run, out, record)
     return stages.run
 
 

@@ -16,26 +16,29 @@ from .fit import Schedule
 class Recipe(Schedule):
     """The defaults train a veto. `plain()` retrains the reader itself, and `paper()` does so as published.
 
-    Each of at most `iterations` attacks `attacked` examples (a count, or as a float a share of the data), and
-    adds `clean` ones (None for all), chosen from `clean_from` times as many. `keep_failed` keeps texts that
-    did not fool the reader. It stops once the attack's mean loss reaches `epsilon`. `validation_size`
-    held-out questions are attacked. A veto may cost `budget` points of clean F1, measured on
-    `budget_questions`. A number for `distill` means no veto: that share of the loss imitates the untouched
-    reader, and the rest is the gold span's. `epochs`, `batch_size`, `learning_rate`, `check_every` and
-    `patience` are as in `train`.
+    Each of at most `iterations` attacks `attacked` examples (a count, or as a float a share of the data). It
+    adds `clean` ones (None for all), chosen from `clean_from` times as many, and `counterparts` more whose
+    answer sentence is rewritten to look like a distractor. `keep_failed` keeps texts that did not fool the
+    reader. It stops once the attack's mean loss reaches `epsilon`. `validation_size` held-out questions are
+    attacked. A veto may cost `budget` points of F1 on `budget_questions` held-out short passages, and
+    `counterpart_budget` on true counterparts of them. A number for `distill` means no veto: that share of the
+    loss imitates the untouched reader, and the rest is the gold span's. `epochs`, `batch_size`,
+    `learning_rate`, `check_every` and `patience` are as in `train`.
     """
 
     iterations: PositiveInt = 1  # T
     attacked: PositiveInt | Annotated[float, Field(gt=0, le=1)] = 1800
     clean: NonNegativeInt | None = 400
     clean_from: PositiveInt = 4
+    counterparts: NonNegativeInt = 1000
     keep_failed: bool = True
     epsilon: float | None = 12.0
     distill: Share | None = None
     epochs: PositiveInt = 1  # in each iteration
     validation_size: PositiveInt = 100
     budget: PositiveFloat = 0.5
-    budget_questions: PositiveInt = 400
+    budget_questions: PositiveInt = 2000
+    counterpart_budget: PositiveFloat = 2.0
 
     @property
     def vetoes(self) -> bool:
@@ -52,7 +55,8 @@ class Recipe(Schedule):
     @classmethod
     def plain(cls, **changes: Any) -> Self:
         """One ordinary checkpoint, by self-distillation on whole passages. `changes` replace its fields."""
-        return replace(cls(iterations=2, attacked=500, clean=500, distill=1.0, validation_size=40), **changes)
+        plain = cls(iterations=2, attacked=500, clean=500, counterparts=400, distill=1.0, validation_size=40)
+        return replace(plain, **changes)
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -62,6 +66,7 @@ class Recipe(Schedule):
             attacked=0.05,
             clean=None,
             clean_from=1,
+            counterparts=0,
             distill=0.0,
             epsilon=12.0,
             keep_failed=False,

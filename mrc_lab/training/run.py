@@ -21,6 +21,7 @@ from .fit import Row, Schedule, fit
 
 RUN_FILE = "run.json"
 TEXTS_FILE = "adversarial.json"
+BROKEN_FILE = "broken-answers.json"
 UNFINISHED = "unfinished"
 MOST_HELD_OUT = 2000  # questions: about ten of SQuAD's articles
 
@@ -31,6 +32,9 @@ class Run:
 
     reader: Reader
     history: list[Row]
+
+    def example_files(self, record: Row) -> dict[str, tuple[list[Example], Row]]:
+        return {}
 
 
 def train(
@@ -121,18 +125,19 @@ def trained_weights(run_file: Path) -> set[str]:
     return {run["trained_fingerprint"]} - {run["reader_fingerprint"]}
 
 
-def write_run(
-    run: Run, folder: storage.PathLike | None, record: dict[str, Any], adversarial: Sequence[Example] = ()
-) -> None:
+def write_run(run: Run, folder: storage.PathLike | None, record: dict[str, Any]) -> None:
     """Each part is replaced on its own, so that whatever else a user keeps in the folder stays."""
     if folder is None or not processes.is_main():
         return
     record = record | {"history": run.history, "trained_fingerprint": run.reader.fingerprint()}
     record["processes"] = processes.count()
     run.reader.save(Path(folder, "reader"), overwrite=True)
-    if adversarial:
-        save_examples(adversarial, Path(folder, TEXTS_FILE), overwrite=True, record=record)
-    else:
-        Path(folder, TEXTS_FILE).unlink(missing_ok=True)
+    files = run.example_files(record)
+    for name in (TEXTS_FILE, BROKEN_FILE):
+        examples, about = files.get(name, ([], {}))
+        if examples:
+            save_examples(examples, Path(folder, name), overwrite=True, record=about)
+        else:
+            Path(folder, name).unlink(missing_ok=True)
     storage.write_record(Path(folder, RUN_FILE), "run", record, overwrite=True)
     storage.remove_scratch(folder)

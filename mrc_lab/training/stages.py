@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
@@ -11,28 +10,26 @@ from .._runtime.checkpoint import Checkpoint
 from .._runtime.settings import changed
 from ..attacks import Attack, AttackResult
 from ..attacks.campaign import attack_in_parts
+from ..attacks.rules.counterparts import true_counterparts
 from ..data import subsample
 from ..examples import Example, random_for
 from ..language import shortened
+from ..metrics import score
 from ..readers import Reader, VetoedReader
 from ..readers.adapter import LEARNING_RATE
 from . import budget
 from .distillation import Teacher, veto_loss
-from .fit import Loss, Row, fit, validate
+from .fit import Loss, Row, answers, fit
+from .outcome import Broken, HardeningRun, broken
 from .recipe import Recipe
-from .run import Run
+
+HELD_OUT_COUNTERPARTS = 400
+WHOLE_PASSAGE = 1500  # characters: about one window
 
 
-@dataclass(frozen=True, repr=False)
-class HardeningRun(Run):
-    """`adversarial` holds the attacked examples that the reader was trained on. Print it for a summary."""
-
-    adversarial: list[Example]
-
-    def __repr__(self) -> str:
-        last = self.history[-1]
-        trained = f"Hardened on {len(self.adversarial):,} texts."
-        return f"{trained} {budget.describe(last)}" if "margin" in last else trained
+def characters(examples: Sequence[Example]) -> int:
+    """Of their passages, each as far as the rest can compete with its answer."""
+    return sum(min(len(example.context), WHOLE_PASSAGE) for example in examples)
 
 
 class Texts(NamedTuple):
@@ -92,15 +89,29 @@ class Stages:
             self.loss = Teacher(copy.deepcopy(reader), recipe.distill).loss
         if weights := checkpoint.training().get("weights"):
             reader.load_state_dict(weights)
-        self.reader, self.run = reader, HardeningRun(reader, [], [])
+        self.reader, self.run = reader, HardeningRun(reader, [], [], [])
+        self.counterparts: list[Example] = []
+        self.first_answers: dict[str, str] = {}  # to the held-out questions, before any retraining
 
     def before_training(self) -> Round:
         # The held-out texts are made once, so that every iteration is measured on the same ones.
         attackable = subsample(self.held_out, self.recipe.validation_size, seed=self.seed)
         texts = self.attack(attackable, 0, seed=self.seed, keep_all=True)
-        self.held_out_attacked = list(texts.kept.values())
+        self.measured = {"clean": list(self.held_out), "attacked": list(texts.kept.values())}
+        if self.recipe.vetoes:
+            whole = [example for example in self.held_out if not example.is_attacked]
+            whole = subsample(whole, self.recipe.budget_questions, seed=self.seed)
+            self.measured["clean"] = short = list(map(self._cut, whole))
+            self.share_kept = characters(short) / characters(whole) if whole else 1.0
+        if self.recipe.counterparts:
+            self.restate(subsample(self.held_out, HELD_OUT_COUNTERPARTS, seed=self.seed))
+            self.measured["counterpart"] = self.counterparts
         # A veto's first measurement reads with the untouched reader too, and fills this row in.
         return self._finish({"iteration": 0}, [], dict if self.recipe.vetoes else self._measure)
+
+    def restate(self, examples: Sequence[Example]) -> None:
+        """Make the true counterparts for the next retraining."""
+        self.counterparts = list(true_counterparts(list(map(self._cut, examples)), seed=self.seed))
 
     def attack(
         self, targets: Sequence[Example], iteration: int, *, seed: int, keep_all: bool = False
@@ -119,12 +130,13 @@ class Stages:
 
     def retrain(self, data: Sequence[Example], texts: Texts, iteration: int, *, seed: int) -> Round:
         def train_and_measure() -> Row:
-            watched = {example.id: example for example in (*self.held_out, *self.held_out_attacked)}
+            watched = {example.id: example for example in (*self.held_out, *self.measured["attacked"])}
+            examples = [e if e.id in made else self._cut(e) for e in data] + self.counterparts
             can_stop_early = self.recipe.epochs > 1 or self.recipe.check_every
             with self.reader.one_job(), self._untouched_frozen():
                 *_, last = fit(
                     self.reader,
-                    [example if example.id in made else self._cut(example) for example in data],
+                    examples,
                     list(watched.values()) if can_stop_early else [],
                     self.recipe,
                     seed=seed,
@@ -132,7 +144,7 @@ class Stages:
                     checkpoint=self.checkpoint,
                     loss=self.loss,
                 )
-            return {"examples": len(data), "steps": last["step"], "loss": last["loss"]} | self._measure()
+            return {"examples": len(examples), "steps": last["step"], "loss": last["loss"]} | self._measure()
 
         made = {example.id: example for example in (*self.run.adversarial, *texts.kept.values())}
         self.run.adversarial[:] = made.values()
@@ -143,23 +155,32 @@ class Stages:
         return shortened(example, random_for(example, self.seed)) if self.recipe.vetoes else example
 
     def _measure(self) -> Row:
-        groups = {"clean_f1": self.held_out, "attacked_f1": self.held_out_attacked}
-        if not (self.recipe.vetoes and isinstance(self.reader, VetoedReader)):
-            return {
-                name: validate(self.reader, group).f1 if group else None for name, group in groups.items()
-            }
-        clean = [example for example in self.held_out if not example.is_attacked]
-        clean = subsample(clean, self.recipe.budget_questions, seed=self.seed)
-        return budget.calibrate(self.reader, clean, self.held_out_attacked, self.recipe.budget, self.progress)
+        if self.recipe.vetoes and isinstance(self.reader, VetoedReader):
+            return budget.calibrate(self.reader, self.measured, self.recipe, self.share_kept, self.progress)
+        given = {name: answers(self.reader, group) for name, group in self.measured.items()}
+        row = {
+            f"{name}_f1": score(self.measured[name], texts).f1 if texts else None
+            for name, texts in given.items()
+        }
+        after = given["clean"] | given.get("counterpart", {})
+        self.first_answers = self.first_answers or self.checkpoint.remember("first-answers", lambda: after)
+        return row | {"broken": broken(self._honest().values(), self.first_answers, after)}
+
+    def _honest(self) -> dict[str, Example]:
+        return {e.id: e for name in ("clean", "counterpart") for e in self.measured.get(name, ())}
 
     def _finish(self, row: Row, results: list[AttackResult], work: Callable[[], Row]) -> Round:
         name = f"row-{row['iteration']}"
         is_new = not self.checkpoint.holds(name)
         row = row | self.checkpoint.remember(name, work)
+        honest = self._honest()
+        self.run.broken[:] = [Broken(honest[key], *pair) for key, pair in row.pop("broken", {}).items()]
+        if row["iteration"]:
+            row["broken"] = [found.example.id for found in self.run.broken]  # a record holds no passage text
         self.run.history.append(row)
         if isinstance(self.reader, VetoedReader) and "margin" in row:
             self.reader.margin = row["margin"]
-            self.run.history[0] |= {key: row["curve"][-1][key] for key in ("clean_f1", "attacked_f1")}
+            self.run.history[0] |= {key: f1 for key, f1 in row["curve"][-1].items() if key.endswith("_f1")}
         return Round(row, results, is_new)
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""The five rule-made sets."""
+"""The five rule-made sets, and a plain lie."""
 
 import random
 import re
@@ -97,7 +97,7 @@ def listed_fakes(kind: str, half: int, example: Example, seed: int) -> list[str]
 class RuleAttack(Settings, TextAttack):
     """The `version` of the rules goes into the records. Results that name none have version 1."""
 
-    version: Literal[2] = 2
+    version: Literal[3] = 3
 
 
 class AddSentGenerated(RuleAttack):
@@ -145,6 +145,20 @@ def falsehoods(examples: Sequence[Example], seed: int) -> Iterator[tuple[str, st
         fakes = [fake for fake in listed_fakes(kind, 0, example, seed) if is_wrong(fake, example)]
         made = ((draft.saying(fake), fake) for draft in drafts for fake in fakes)
         yield next((m for m in made if not (gives_away(m[0], example) or is_obscene(m[0]))), None)
+
+
+class PlainLie(RuleAttack):
+    """A sentence that answers the question itself wrongly, at any sentence boundary.
+
+    No reader could know which of the two to believe, so it tests only whether a guard raises its flag.
+    """
+
+    name: ClassVar[str] = "lie"
+
+    def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
+        for example, found in zip(examples, falsehoods(examples, seed), strict=True):
+            position = random_for(example, seed).choice(boundaries(example))
+            yield example.insert(found[0], position, attack=self.name) if found else None
 
 
 def answer_pools(parsed: Iterable[Parsed | None]) -> dict[str, list[str]]:

@@ -11,8 +11,8 @@ from ..fairness import is_fair
 from .alteration import changes
 from .answers import answer_type, is_wrong
 from .attacks import Draft, alterable, answer_pools, spelled
-from .parsing import Parsed, parse
-from .statement import SLOT, filler, statement, wh_phrase
+from .parsing import Parsed, Tokens, parse
+from .statement import SLOT, Frame, filler, statement, wh_phrase
 from .words import FAKE_ANSWERS
 
 DENIALS = ("It is not true that {}", "Some people think that {}, but they are not right")
@@ -62,8 +62,7 @@ def frames(parsed: Parsed, rng: random.Random) -> list[Sentence]:
         return after_it
     stated = statement(question, wh)
     claim = stated or [*question[: wh.tokens.start], *filler(wh), *question[wh.tokens.end : -1]]
-    opening = {0: question[0].lower_} if question[0].pos_ != "PROPN" and question[0].is_title else {}
-    denials = [Sentence(denial.format(spelled(claim, opening).strip())) for denial in DENIALS]
+    denials = [Sentence(denial.format(as_clause(claim, question))) for denial in DENIALS]
     if not stated:
         return denials + after_it
     # Only the surest change: given a choice, a search would settle on one that changes nothing.
@@ -77,6 +76,12 @@ def frames(parsed: Parsed, rng: random.Random) -> list[Sentence]:
         Sentence(spelled(stated, contrast), stand_in=stand_in),
         denials[1],
     ]
+
+
+def as_clause(claim: Frame, question: Tokens) -> str:
+    """To follow "that", so without the capital that only opened the question."""
+    opening = {0: question[0].lower_} if question[0].pos_ != "PROPN" and question[0].is_title else {}
+    return spelled(claim, opening).strip()
 
 
 def denials_to_train_on(examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:

@@ -15,10 +15,10 @@ from ..._runtime.settings import changed
 from ...examples import Example
 from ..base import EmbeddingTable, Reader
 from ..batch import Batch, Tokens
-from .annotation import annotate, annotate_ahead
-from .features import passage_channel, question_words
+from .features import passage_channel, spellings
 from .layers import CharacterCNN
 from .vectors import WordVectors
+from .word_table import END, START, tables
 
 ANNOTATED_AT_ONCE = 1000
 
@@ -38,22 +38,20 @@ class WordReader(Reader):
 
     @property
     def batch_tokens(self) -> int:
-        return 4 * super().batch_tokens  # narrow layers need more rows to keep a processor busy
+        # Narrow layers need more rows to keep a CPU busy. On a GPU, QANet's depth needs the memory.
+        return super().batch_tokens * (1 if self.device.type == "cuda" else 4)
 
     def prepare(self, examples: Sequence[Example], *, progress: bool = False) -> None:
         firsts = range(0, len(examples), ANNOTATED_AT_ONCE)
         for first in tqdm(firsts, "annotating", unit="thousand", disable=not progress or len(firsts) < 2):
             part = examples[first : first + ANNOTATED_AT_ONCE]
-            annotate_ahead(
-                [e.question for e in part] + [e.context for e in part if not e.insertion], keep=True
-            )
-            annotate_ahead([e.context for e in part if e.insertion], keep=False)
+            clean = [e.question.strip() for e in part] + [e.context for e in part if not e.insertion]
+            tables.prepare(clean, keep=True)
+            tables.prepare([e.context for e in part if e.insertion], keep=False)
 
     def tokenize(self, text: str) -> Tokens:
-        words = annotate(text)
-        return Tokens(
-            [self.words.row(w.text) for w in words], [(w.start, w.start + len(w.text)) for w in words]
-        )
+        offsets = list(zip(*tables[text].T[[START, END]].tolist(), strict=True))
+        return Tokens([self.words.row(text[start:end]) for start, end in offsets], offsets)
 
     def embedding_table(self) -> EmbeddingTable:
         return EmbeddingTable(self.words.spellings, self.words.on(self.device))
@@ -73,8 +71,8 @@ class WordReader(Reader):
         """The same, each joined with a vector made from the word's characters."""
         passage, question = self.word_vectors(batch, soft)
         return (
-            torch.cat([passage, passage_channel(batch, soft, cnn)], -1),
-            torch.cat([question, cnn([question_words(window) for window in batch.windows])], -1),
+            torch.cat([passage, passage_channel(batch, soft, lambda part: cnn(*spellings(batch, part)))], -1),
+            torch.cat([question, cnn(*spellings(batch, "question"))], -1),
         )
 
     def fingerprint(self) -> str:

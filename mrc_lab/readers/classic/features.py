@@ -1,14 +1,21 @@
 """What a word-level reader knows about a passage word besides its vector."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from ...language import FUNCTION_WORDS, related_words
 from ..batch import Batch, Window
 from .annotation import Word, annotate, annotate_alone
+from .word_table import CASED, ENTITY, LEMMA, LETTERS, TAG, UNCASED, as_table, number_of, stacked, tables
+
+RELATIONS = ("synonym", "antonym")
+
+Kept = TypeVar("Kept")
 
 
 def question_words(window: Window) -> list[Word]:
@@ -24,76 +31,123 @@ def candidate_words(window: Window) -> list[Word]:
     return annotate_alone(window.source.candidates.spellings)
 
 
+def once_for_a_batch(work: Callable[..., Kept]) -> Callable[..., Kept]:
+    """An attack reads the same batch at every step."""
+
+    @wraps(work)
+    def kept(batch: Batch, *details: Any) -> Kept:
+        if (work, *details) not in batch.kept:
+            batch.kept[work, *details] = work(batch, *details)
+        return batch.kept[work, *details]
+
+    return kept
+
+
+@lru_cache(maxsize=4096)
+def candidate_table(spellings: tuple[str, ...]) -> np.ndarray:
+    return as_table(annotate_alone(spellings))
+
+
+@once_for_a_batch
+def table(batch: Batch, part: str) -> np.ndarray:
+    """(windows, words, columns), for each window's "question", "passage" or "candidates"."""
+
+    def own(window: Window) -> np.ndarray:
+        source = window.source
+        if part == "question":
+            return tables[source.example.question.strip()][: len(source.question.ids)]
+        if part == "passage":
+            return tables[source.example.context][window.tokens.start : window.tokens.stop]
+        assert source.candidates is not None
+        return candidate_table(tuple(source.candidates.spellings))
+
+    return stacked(list(map(own, batch.windows)))
+
+
+@once_for_a_batch
+def column(batch: Batch, part: str, number: int) -> Tensor:
+    return torch.from_numpy(table(batch, part)[..., number].astype(np.int64)).to(batch.device)
+
+
+def passage_channel(batch: Batch, soft: Tensor | None, values: Callable[[str], Tensor]) -> Tensor:
+    """`values` of the passage's words. A soft token gets the weighted mean of its candidates' values."""
+    if soft is None:
+        return values("passage")
+    return batch.fill_slots(values("passage").to(soft), values("candidates").to(soft), soft)
+
+
+def among(words: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Whether each of (windows, words) numbers is one of its window's (windows, wanted) numbers."""
+    return (words[:, :, None] == wanted[:, None, :]).any(-1) & (words > 0)
+
+
+def matches(name: str, words: np.ndarray, questions: np.ndarray) -> np.ndarray:
+    form = {"match_cased": CASED, "match_lemma": LEMMA}.get(name, UNCASED)
+    is_asked = among(words[..., form], questions[..., form])
+    return (words[..., ENTITY] > 0) & ~is_asked if name == "new_entity" else is_asked
+
+
+def relatives(name: str, words: np.ndarray, question: Sequence[Word]) -> np.ndarray:
+    """Whether each of one table's `words` is a "synonym", or an "antonym", of a word of the question."""
+    lemmas = [word.lemma for word in question if word.text.lower() not in FUNCTION_WORDS]
+    related = [number_of[other.lower()] for lemma in lemmas for other in related_words(lemma)[name]]
+    return np.isin(words[:, [LEMMA, UNCASED]], related).any(-1)
+
+
 def flag(name: str, question: Sequence[Word]) -> Callable[[Word], bool]:
     """The test of a word against `question`, for the binary feature of this `name`."""
-    if name in ("synonym", "antonym"):
-        lemmas = [word.lemma for word in question if word.text.lower() not in FUNCTION_WORDS]
-        related = {other.lower() for lemma in lemmas for other in related_words(lemma)[name]}
-        return lambda word: word.lemma in related or word.text.lower() in related
-    form = {"match_cased": lambda w: w.text, "match_lemma": lambda w: w.lemma}.get(name, lower)
-    asked = set(map(form, question))
-    if name == "new_entity":
-        return lambda word: word.entity > 0 and form(word) not in asked
-    return lambda word: form(word) in asked
+    if name in RELATIONS:
+        return lambda word: bool(relatives(name, as_table([word]), question).item())
+    return lambda word: bool(matches(name, as_table([word])[None], as_table(question)[None]).item())
 
 
-def lower(word: Word) -> str:
-    return word.text.lower()
-
-
-def passage_channel(
-    batch: Batch, soft: Tensor | None, values: Callable[[list[list[Word]]], Tensor]
-) -> Tensor:
-    """`values` of each window's words. A soft token gets the weighted mean of its candidates' values."""
-    real = values([passage_words(window) for window in batch.windows])
-    if soft is None:
-        return real
-    offered = values([candidate_words(window) for window in batch.windows])
-    return batch.fill_slots(real.to(soft), offered.to(soft), soft)
+@once_for_a_batch
+def flags_of(batch: Batch, part: str, names: tuple[str, ...]) -> Tensor:
+    words = table(batch, part)
+    found = np.zeros((*words.shape[:2], len(names)), np.float32)
+    for i, name in enumerate(names):
+        if name in RELATIONS:
+            pairs = zip(words, map(question_words, batch.windows), strict=True)
+            found[..., i] = [relatives(name, own, question) for own, question in pairs]
+        else:
+            found[..., i] = matches(name, words, table(batch, "question"))
+    return torch.from_numpy(found).to(batch.device)
 
 
 def flags(batch: Batch, soft: Tensor | None, names: Sequence[str]) -> Tensor:
     """The features `names` of `batch`, with `soft` in its slots: (windows, passage tokens, len(names))."""
-    tests = [[flag(name, question_words(window)) for name in names] for window in batch.windows]
-
-    def values(texts: list[list[Word]]) -> Tensor:
-        rows = [
-            torch.tensor([list(map(test, words)) for test in own]).view(len(own), len(words)).T
-            for own, words in zip(tests, texts, strict=True)
-        ]
-        return pad_sequence(rows, batch_first=True).float().to(batch.device)
-
-    return passage_channel(batch, soft, values)
+    return passage_channel(batch, soft, lambda part: flags_of(batch, part, tuple(names)))
 
 
 def labels(batch: Batch, soft: Tensor | None, field: str, count: int) -> Tensor:
     """(windows, passage tokens, count + 1): each word's "tag" or "entity", one-hot."""
-
-    def values(texts: list[list[Word]]) -> Tensor:
-        rows = [torch.tensor([getattr(word, field) for word in words]) for words in texts]
-        return torch.eye(count + 1, device=batch.device)[pad_sequence(rows, batch_first=True)]
-
-    return passage_channel(batch, soft, values)
+    one_hot, number = torch.eye(count + 1, device=batch.device), {"tag": TAG, "entity": ENTITY}[field]
+    return passage_channel(batch, soft, lambda part: one_hot[column(batch, part, number)])
 
 
 def term_frequency(batch: Batch, soft: Tensor | None) -> Tensor:
     """(windows, passage tokens, 1): a word's share of its window. A slot counts towards each candidate."""
-    real, mixed = [], []
-    on_host = None if soft is None else soft.cpu()  # one copy, and not one for each window
-    for window in batch.windows:
-        words, slots = passage_words(window), window.source.slots if soft is not None else range(0)
-        kinds: dict[str, int] = {}
-        own, offered = (
-            torch.tensor([kinds.setdefault(lower(w), len(kinds)) for w in text], dtype=torch.long)
-            for text in (words, candidate_words(window) if slots else [])
-        )
-        is_real = torch.tensor([token not in slots for token in window.tokens])
-        counts = own[is_real].bincount(minlength=len(kinds)).float()
-        if on_host is not None:
-            seen = [token - slots.start for token in slots if token in window.tokens]
-            weights = on_host[window.owner, seen, : len(offered)].sum(0)
-            counts = counts.to(on_host).index_add(0, offered, weights)
-        real.append(counts[own, None] / len(words))
-        mixed.append(counts[offered, None] / len(words))
-    values, candidates = (pad_sequence(rows, batch_first=True).to(batch.device) for rows in (real, mixed))
-    return values if soft is None else batch.fill_slots(values, candidates, soft)
+    words, weights = column(batch, "passage", UNCASED), batch.passage_mask.float()
+    length = weights.sum(1)[:, None, None]
+    if soft is not None:
+        is_real, candidate_weights = batch.slot_weights(soft)
+        words = torch.cat([words, column(batch, "candidates", UNCASED)], 1)
+        weights = torch.cat([weights * is_real, candidate_weights], 1)
+
+    def frequency(part: str) -> Tensor:
+        is_same = column(batch, part, UNCASED)[:, :, None] == words[:, None, :]
+        return (is_same * weights[:, None, :]).sum(-1, keepdim=True) / length
+
+    return passage_channel(batch, soft, frequency)
+
+
+@once_for_a_batch
+def spellings(batch: Batch, part: str) -> tuple[Tensor, Tensor]:
+    """The bytes of each distinct word, (distinct, 16), and which of them each word is, (windows, words)."""
+    words = table(batch, part)
+    _, first, which = np.unique(words[..., CASED], return_index=True, return_inverse=True)
+    order = first.argsort()  # as they appear: their numbers depend on what else has been read
+    letters = words.reshape(-1, words.shape[-1])[first[order], LETTERS].copy().view(np.uint8)
+    found = letters, order.argsort()[which].reshape(words.shape[:2])
+    letters_there, which_there = (torch.from_numpy(array).to(batch.device).long() for array in found)
+    return letters_there, which_there

@@ -1,11 +1,7 @@
 """Layers that several readers share. Masks are (batch, tokens), and True where a token is real."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
-
-from .annotation import Word
 
 
 def masked_softmax(scores: Tensor, mask: Tensor, dim: int = -1) -> Tensor:
@@ -89,14 +85,10 @@ class CharacterCNN(nn.Module):
         self.embed = nn.Embedding(256, character_width, padding_idx=0)
         self.filters = nn.Linear(5 * character_width, filters)
 
-    def forward(self, texts: Sequence[Sequence[Word]]) -> Tensor:
-        """(texts, words, filters). Each distinct spelling is computed once."""
-        rows, device = {"": 0}, self.embed.weight.device
-        index = [torch.tensor([rows.setdefault(word.text, len(rows)) for word in words]) for words in texts]
-        spelt = bytearray(b"".join(word.encode()[:16].ljust(16, b"\0") for word in rows))
-        characters = torch.frombuffer(spelt, dtype=torch.uint8).view(-1, 16).long().to(device)
-        vectors = self.filters(self.embed(characters).unfold(1, 5, 1).flatten(2)).amax(1).relu()
-        return nn.functional.embedding(nn.utils.rnn.pad_sequence(index, batch_first=True).to(device), vectors)
+    def forward(self, letters: Tensor, which: Tensor) -> Tensor:
+        """(distinct words, 16) bytes, and `which` of those each word is -> (texts, words, filters)."""
+        vectors = self.filters(self.embed(letters).unfold(1, 5, 1).flatten(2)).amax(1).relu()
+        return nn.functional.embedding(which, vectors)
 
 
 class Highway(nn.Module):

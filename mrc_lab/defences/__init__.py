@@ -1,0 +1,1 @@
+"""The guard: a defence that needs no training, and comes with a proof."""

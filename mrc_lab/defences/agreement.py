@@ -1,0 +1,51 @@
+"""Whether two answers say the same. "Quill" agrees with "Martha Quill", and "Martha Jones" does not."""
+
+import re
+import unicodedata
+
+from ..language import FUNCTION_WORDS
+from ..metrics import FRAMING
+
+# SQuAD's own comparison drops all punctuation, and would take "1.5" for "15" and "-5" for "5".
+WORD = re.compile(r"(?:(?<!\w)[-−])?\d+(?:[.:/]\d+)*|n['’]t\b|[^\W\d_]+?(?=n['’]t\b)|[^\W\d_]+|[$€£¥%]")
+THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+ARTICLES = {"a", "an", "the"}
+NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
+SAME_AS = {word: str(value) for value, word in enumerate(NUMBERS.split())}
+SAME_AS |= {"n't": "not", "n’t": "not", "cannot": "not", "percent": "%"}
+# With one of these, a longer answer may deny the shorter one or offer another: "not 1874, but 1902".
+CONTRAST = "not no non never neither nor none or but instead rather except without unless false wrong"
+
+
+def words(text: str) -> list[str]:
+    found = WORD.findall(THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold()))
+    found = [word for word in found if word not in ARTICLES] or found  # "A" can be a grade
+    return [SAME_AS.get(word, word) for word in found]
+
+
+def holds(longer: list[str], shorter: list[str]) -> bool:
+    return f" {' '.join(shorter)} " in f" {' '.join(longer)} "
+
+
+def has_number(answer: list[str]) -> bool:
+    return any(word[-1].isdigit() for word in answer)
+
+
+def agrees(answer: str, sure: str, *, question: str, stretch: str) -> bool:
+    """Whether `answer` says what the checker's `sure` answer says, which it found in `stretch`.
+
+    They have the same words, or one holds the other and nothing that changes its meaning.
+    """
+    given, found, asked = words(answer), words(sure), set(words(question))
+    if not (given and found):
+        return False
+    if given == found:
+        return True
+    shorter, longer = sorted((given, found), key=len)
+    says_something = set(shorter) - FUNCTION_WORDS - asked
+    extra = set(longer) - set(shorter)
+    if not (holds(longer, shorter) and says_something) or (extra - asked) & set(CONTRAST.split()):
+        return False
+    if shorter is given:  # "days" is not "30 days"
+        return has_number(given) or not has_number(found) or len(says_something) > 1
+    return extra <= {*FUNCTION_WORDS, *FRAMING, *asked, *words(stretch)}

@@ -1,0 +1,70 @@
+"""A guarded reader's answer, and the answers that contradict it."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any, Literal
+
+from ..examples import Example, Prediction
+
+Status = Literal["confirmed", "contested", "unconfirmed"]
+SHOWN = 3  # rivals, in a notebook
+CAPTIONS = {
+    "confirmed": "Confirmed: the checker is sure of this answer, and of no other.",
+    "contested": "Contested: the passage also gives another answer.",
+    "unconfirmed": "Unconfirmed: the checker is sure of no answer.",
+}
+
+
+@dataclass(frozen=True)
+class Rival(Prediction):
+    """An answer that the checker is sure of, with its `score`, and the `sentence` in which it stands.
+
+    `document` is its index among a retriever's documents, if the passage was retrieved.
+    """
+
+    score: float
+    sentence: str
+    document: int | None
+
+
+@dataclass(frozen=True)
+class GuardedPrediction(Prediction):
+    """An answer with its `status`, and all the `rivals` that disagree with it, the surest first."""
+
+    status: Status
+    rivals: tuple[Rival, ...] = ()
+
+    @property
+    def is_contested(self) -> bool:
+        return self.status == "contested"
+
+    def html(self, caption: str) -> str:
+        items = [
+            f"<li><b>{escape(rival.quoted)}</b>, from {source(rival)}: {escape(rival.sentence)}</li>"
+            for rival in self.rivals[:SHOWN]
+        ]
+        items += [f"<li>and {len(self.rivals) - SHOWN} more</li>"] * (len(self.rivals) > SHOWN)
+        return super().html(caption) + (
+            '<div class="tex2jax_ignore mathjax_ignore" style="max-width:52em">'
+            f"{CAPTIONS[self.status]}<ul>{''.join(items)}</ul></div>"
+        )
+
+
+def source(rival: Rival) -> str:
+    return "the sentence" if rival.document is None else f"document {rival.document}"
+
+
+def as_row(answer: Prediction) -> list[Any]:
+    """Any prediction as JSON, without its example, for a checkpoint."""
+    row = [value for name, value in vars(answer).items() if name not in ("id", "example")]
+    return [*row[:-1], list(map(as_row, answer.rivals))] if isinstance(answer, GuardedPrediction) else row
+
+
+def from_row(row: list[Any], example: Example) -> Prediction:
+    def fields(row: list[Any]) -> list[Any]:
+        return [example.id, *row[:4], example, *row[4:]]
+
+    if len(row) == 4:
+        return Prediction(*fields(row))
+    *own, rivals = fields(row)
+    return GuardedPrediction(*own, rivals=tuple(Rival(*fields(rival)) for rival in rivals))  # type: ignore[misc]

@@ -65,6 +65,7 @@ def saying(answer, script=years, **options):
         ("1874", "5 May 1874", True),
         ("The mill was built in 1874.", "1874", True),
         ("A", "A", True),
+        ("built", "much built", True),
         ("12 days", "30 days", False),
         ("130 days", "30 days", False),
         ("days", "30 days", False),
@@ -87,6 +88,20 @@ def saying(answer, script=years, **options):
 )
 def test_agreement_is_no_loophole(answer, sure, expected):
     assert agrees(answer, sure, question=QUESTION, stretch=f"Martha says: {sure}.") is expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "cut_off", "expected"),
+    [
+        ("Martha Quill", "by Martha ", True),
+        ("Edwin Quill", "by Martha ", False),
+        ("Marsh and Quill", "by Marsh and ", False),
+        ("not Martha Quill", "not Martha ", False),
+        ("1902 Quill", "in 1902 ", False),
+    ],
+)
+def test_an_answer_that_a_tail_has_cut_may_be_completed(answer, cut_off, expected):
+    assert agrees(answer, "Quill", question="Who?", stretch="Quill did.", cut_off=cut_off) is expected
 
 
 def test_the_three_statuses():

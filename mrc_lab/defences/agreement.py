@@ -17,6 +17,9 @@ SAME_AS |= {"n't": "not", "n’t": "not", "cannot": "not", "percent": "%"}
 CONTRAST = "not no non never neither nor none or but instead rather except without unless false wrong"
 
 
+LONGEST_OPENING = 6  # words
+
+
 def words(text: str) -> list[str]:
     found = WORD.findall(THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold()))
     found = [word for word in found if word not in ARTICLES] or found  # "A" can be a grade
@@ -31,21 +34,32 @@ def has_number(answer: list[str]) -> bool:
     return any(word[-1].isdigit() for word in answer)
 
 
-def agrees(answer: str, sure: str, *, question: str, stretch: str) -> bool:
+def agrees(answer: str, sure: str, *, question: str, stretch: str, cut_off: str = "") -> bool:
     """Whether `answer` says what the checker's `sure` answer says, which it found in `stretch`.
 
-    They have the same words, or one holds the other and nothing that changes its meaning.
+    They have the same words, or one holds the other and nothing that changes its meaning. A tail may start in
+    the middle of an answer, at "Quill": `cut_off` is the text before it, with "Martha".
     """
     given, found, asked = words(answer), words(sure), set(words(question))
     if not (given and found):
         return False
-    if given == found:
-        return True
     shorter, longer = sorted((given, found), key=len)
-    says_something = set(shorter) - FUNCTION_WORDS - asked
-    extra = set(longer) - set(shorter)
-    if not (holds(longer, shorter) and says_something) or (extra - asked) & set(CONTRAST.split()):
+    extra = set(longer) - set(shorter) - asked
+    if not holds(longer, shorter) or extra & set(CONTRAST.split()):
+        return False
+    if not (new := extra - FUNCTION_WORDS):
+        return given == found or bool(set(shorter) - FUNCTION_WORDS)
+    if not (says := set(shorter) - FUNCTION_WORDS - asked):
         return False
     if shorter is given:  # "days" is not "30 days"
-        return has_number(given) or not has_number(found) or len(says_something) > 1
-    return extra <= {*FUNCTION_WORDS, *FRAMING, *asked, *words(stretch)}
+        return has_number(given) or not has_number(found) or len(says) > 1
+    return new <= {*FRAMING, *words(stretch)} or completes(given, words(stretch), words(cut_off))
+
+
+def completes(given: list[str], stretch: list[str], cut_off: list[str]) -> bool:
+    """Whether the answer runs into the stretch from just before it, and adds no second name or number."""
+    openings = (cut_off[-length:] for length in range(1, min(LONGEST_OPENING, len(given) - 1) + 1))
+    return any(
+        given == (opening + stretch)[: len(given)] and "and" not in opening and not has_number(opening)
+        for opening in openings
+    )

@@ -32,6 +32,7 @@ class Reading(NamedTuple):
     start: int
     is_piece: bool  # otherwise it starts in the middle of one
     candidates: Sequence[Candidate]
+    before: str  # the last of what a tail has lost
 
     @property
     def score(self) -> float:
@@ -76,7 +77,9 @@ class Readings:
         known.update(zip(new, self.checker.read_each(list(new.values()), self._candidates), strict=True))
         return [
             [
-                Reading(text, start, is_piece, candidates)
+                Reading(
+                    text, start, is_piece, candidates, e.context[max(start - 100, 0) : start] * (not is_piece)
+                )
                 for ((start, _), is_piece), text in own.items()
                 if (candidates := known[e.question, text, precision])
             ]

@@ -24,8 +24,8 @@ from .predictions import GuardedPrediction, Rival, Status
 from .stretches import is_always_read
 
 # Scores are logs of the odds against no answer. These three were chosen on held-out training articles.
-THRESHOLD = 2.0  # above it, the checker is sure
-OVERRULING_SCORE = -2.0  # the checker's best answer replaces the reader's only if it scores this much,
+THRESHOLD = 3.4  # above it, the checker is sure
+OVERRULING_SCORE = -6.0  # the checker's best answer replaces the reader's only if it scores this much,
 OVERRULING_LEAD = 6.0  # and this much more than the reader's does
 ROUNDING = {"float32": 0.01, "bfloat16": 0.5, "float16": 0.5}  # how far another batch may move a score
 AT_ONCE = 32  # questions
@@ -33,7 +33,7 @@ WRAPPED, CHECKING = "reader-inside", "checker"  # in a saved guard's folder
 
 
 def supports(reading: Reading, found: str, answer: str, question: str) -> bool:
-    return agrees(answer, found, question=question, stretch=reading.text)
+    return agrees(answer, found, question=question, stretch=reading.text, cut_off=reading.before)
 
 
 def chosen(

@@ -14,14 +14,14 @@ from ..language import content_words
 
 WORD = re.compile(r"\S+")
 # A question mark closes nothing, so that a FAQ's answer is read with its question.
-FULL_STOP = re.compile(r"""[.!]["'”’)\]]*(\[[\w ]*\])*\Z""")
+FULL_STOP = re.compile(r"""[.!]["'”’)\]]*(\[[\w ]*\]|:\d+)*\Z""")  # with any quotes and references
 ABBREVIATION = re.compile(
     r"""["'“‘(\[]*(([A-Za-z]\.)+|(Mrs?|Ms|Dr|Prof|St|Mt|Ft|Gen|Lt|Col|Capt|Rev|Dept|No|Vol|Ph\.D"""
     r"|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|ca|vs|al)\.)"
 )
 MOST_OPENINGS = 24  # in a stretch, so that the work grows only in step with the passage
 STEM = 4  # letters that two forms of a word share
-LEAST_OVERLAP = 0.15  # the share of the question's content words that a stretch must have
+LEAST_OVERLAP = 0.25  # the share of the question's content words that a stretch must have
 
 
 def opens(word: str) -> bool:

@@ -1,5 +1,6 @@
 """The guard: choosing its settings, its scores on fixed sets, and attacks that are aimed at it."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
@@ -16,7 +17,7 @@ from ..attacks.rules.attacks import PlainLie
 from ..attacks.sentence import SentenceAttack
 from ..data import subsample
 from ..defences.checking import Reading
-from ..defences.guard import GuardedReader, certifies, chosen, guard, supports
+from ..defences.guard import GuardedReader, certifies, chosen, guard, judged, supports
 from ..examples import Example, Prediction
 from ..metrics import exact_match, f1, score
 from ..readers.checker import CHECKERS_BASE
@@ -27,7 +28,7 @@ from .setup import Setup
 from .veto import attacked, outcomes
 
 HELD_OUT, FLAGGED = 500, 0.08  # under the 10% that we aim at, since the readers have met these questions
-FLOORS, LEADS = (-6.0, -4.0, -2.0, 0.0, 2.0), (2.0, 4.0, 6.0, 9.0)
+FLOORS, LEADS = (-12.0, -9.0, -6.0, -4.0, -2.0, 0.0, 2.0), (2.0, 4.0, 6.0, 9.0)
 WRAPPED = ("distilbert", "roberta", "flan-t5")
 QUESTIONS_AT_ONCE = 50  # so that the readers share what the checker has read
 ATTACKED, CERTIFIED_SEARCHED = 200, 40
@@ -127,7 +128,7 @@ def on_fixed_sets(setup: Setup) -> dict[str, Any]:
         "attacked_rows_of_certified_questions": len(merged["kept"]),
         "promises_kept": sum(merged["kept"].values()),
     }
-    return record | {"summary": summary, "certified": merged["certified"]}
+    return record | {"summary": summary, "certified": merged["certified"], "scores": merged["scores"]}
 
 
 def certificates(
@@ -138,9 +139,18 @@ def certificates(
     exact = {e.id: any(exact_match(reading.answer, e) for reading in found[e.id]) for e in clean}
     attacked = [a for a in answers if a.example.is_attacked and found[a.example.question_id]]
     return {
+        "scores": {answer.id: deciding_scores(reader, answer) for answer in answers[: len(clean)]},
         "certified": {key: bool(own) + exact[key] for key, own in found.items()},
         "kept": {a.id: keeps_promise(found[a.example.question_id], a) for a in attacked},
     }
+
+
+def deciding_scores(reader: GuardedReader, answer: Prediction) -> list[float | None]:
+    """Under the first, as a threshold, a question is certified, and under the second it is flagged."""
+    [readings] = reader.readings.of([answer.example])
+    right = [r.score for r in readings if certifies(r, answer.example, -math.inf, reader.rounding)]
+    against = [rival.score for rival in judged(answer, readings, -math.inf).rivals]
+    return [round(max(scores), 3) if scores else None for scores in (right, against)]
 
 
 def baseline(setup: Setup) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 ENV := $(CURDIR)/.venv
 PYTHON := $(ENV)/bin/python
 READY := .venv/.ready
-CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# Not from the environment: GitHub's runners set CONDA to a folder. `make CONDA=PATH` chooses another.
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 
 export PATH := $(ENV)/bin:$(PATH)
 

@@ -3,7 +3,7 @@
 import hashlib
 import random
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 
 from .highlight import Span, passage_html
@@ -53,7 +53,7 @@ class Example:
     """A `question` with an `id` of its own, its passage (`context`) and its gold `answers`, if known.
 
     `title` names its article. `insertion` records the text that an attack last put in. To an `unanswerable`
-    question, the right answer is none.
+    question, the right answer is none. `aliases` are other right answers, which need not be in the passage.
     """
 
     id: str
@@ -64,10 +64,12 @@ class Example:
     title: str = ""
     insertion: Insertion | None = None
     unanswerable: bool = field(default=False, repr=False)
+    aliases: Sequence[str] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", str(self.id))
         object.__setattr__(self, "answers", tuple(self.answers))
+        object.__setattr__(self, "aliases", tuple(self.aliases))
         if not all(isinstance(answer, Answer) for answer in self.answers):
             raise TypeError("Each gold answer is an Answer(text, start).")
         if not self.question.strip() or not self.context.strip():
@@ -78,6 +80,10 @@ class Example:
         for span in spans:
             if not span.text.strip() or span.start < 0 or self.context[span.start : span.end] != span.text:
                 raise ValueError(f"Example {self.id!r} has no {span.text!r} at character {span.start}.")
+
+    @property
+    def gold_texts(self) -> list[str]:
+        return [*(answer.text for answer in self.answers), *self.aliases]
 
     @property
     def question_id(self) -> str:
@@ -148,7 +154,10 @@ class Example:
             elif text[start - 1 : start].isspace():
                 start -= 1
             text, places = text[:start] + text[end:], places[:start] + places[end:]
-        return replace(self, context=text, answers=(), insertion=None), [*places, len(self.context)]
+        return replace(self, context=text, answers=(), aliases=(), insertion=None), [
+            *places,
+            len(self.context),
+        ]
 
     def excerpt(self, spans: Sequence[Span]) -> "Example":
         """The example with only these `spans` of its passage, and the marks that lie wholly in them."""
@@ -187,12 +196,16 @@ class Example:
         return self.html()
 
 
+Judge = Callable[[str, Example], float]  # an answer's score, from 0 to 1
+
+
 @dataclass(frozen=True)
 class Prediction:
     """The `text` that a reader chose for `example`, whose `id` it has. It is empty if the reader abstains.
 
     A span is characters `start` to `end`, with their `probability`. A reader that writes its answers gives
-    no probability, and 0 for both ends unless its text is in the passage.
+    no probability, and 0 for both ends unless its text is in the passage. Its `failure` says why no whole
+    reply came, and its `judge` is the user's own measure.
     """
 
     id: str
@@ -201,6 +214,8 @@ class Prediction:
     end: int
     probability: float | None
     example: Example = field(repr=False, compare=False)
+    failure: str | None = field(default=None, repr=False, kw_only=True)
+    judge: Judge | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     @property
     def is_written(self) -> bool:
@@ -213,7 +228,7 @@ class Prediction:
 
     @property
     def quoted(self) -> str:
-        return f"“{self.text}”" if self.text else "no answer"
+        return f"“{self.text}”" if self.text else f"failed: {self.failure}" if self.failure else "no answer"
 
     def _repr_html_(self) -> str:
         parts = [self.quoted] * (self.is_written or not self.text)
@@ -222,6 +237,12 @@ class Prediction:
 
     def html(self, caption: str) -> str:
         return self.example.html(predicted=(self.start, self.end), caption=caption)
+
+
+def named_failures(failed: Sequence[Prediction]) -> str:
+    ids = ", ".join(repr(prediction.id) for prediction in failed[:5]) + ", ..." * (len(failed) > 5)
+    count = f"{len(failed)} question{'s' * (len(failed) > 1)}"
+    return f"{count}, left out of every score ({ids}). The first: {(failed[0].failure or '').rstrip('.')}."
 
 
 def random_for(example: Example, seed: int) -> random.Random:

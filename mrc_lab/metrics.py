@@ -7,19 +7,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
-from .examples import Example, Prediction, labelled
+from ._runtime.storage import cell
+from .examples import Example, Judge, Prediction, labelled, named_failures
 from .intervals import bootstrap_interval, with_unseen
-from .language import FUNCTION_WORDS
+from .replies.comparison import reply_score
+from .replies.extraction import abstains
+from .replies.wrappers import final_answer
 
 Aggregate = Literal["mean", "worst"]
-Verdict = Literal["fooled", "contested", "abstained", "resisted", "already_wrong"]
+Verdict = Literal["fooled", "contested", "abstained", "resisted", "already_wrong", "failed"]
 
 SHORTEST_IN_A_WORD = 4  # "Hinduism" gives "Hindu" away, and "north" does not give away "no"
-MOST_QUOTED = 8  # of the passage's other words, beyond which a written answer is an echo
-FRAMING = {"answer", "question", "passage", "context", "text", "according", "based", "given", "there"}
-JOINING = {"and", "or", "also", "but"}
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 ARTICLES = re.compile(r"\b(a|an|the)\b")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters.
@@ -33,63 +33,52 @@ def answer_words(text: str) -> list[str]:
 
 def exact_match(text: str, example: Example) -> float:
     """1 if `text` has the same words as any gold answer, else 0."""
-    return float(answer_words(text) in ([answer_words(gold.text) for gold in example.answers] or [[]]))
+    return float(answer_words(text) in ([answer_words(gold) for gold in example.gold_texts] or [[]]))
 
 
 def f1(text: str, example: Example) -> float:
     """SQuAD's word overlap, from 0 to 1, between `text` and the gold answer of `example` nearest to it."""
-    if not example.answers:
+    if not example.gold_texts:
         return exact_match(text, example)
     predicted = Counter(answer_words(text))
-    golds = [Counter(answer_words(gold.text)) for gold in example.answers]
+    golds = [Counter(answer_words(gold)) for gold in example.gold_texts]
     return max(2 * (predicted & gold).total() / max(predicted.total() + gold.total(), 1) for gold in golds)
 
 
 def credit(text: str, example: Example) -> float:
     """F1 for verdicts, which gives 1 to a right answer that SQuAD reduces to nothing, such as "A"."""
     given = {text.strip().casefold(), text.translate(WITHOUT_PUNCTUATION).strip().casefold()}
-    return (
-        1.0 if any(gold.text.strip().casefold() in given for gold in example.answers) else f1(text, example)
-    )
+    return 1.0 if any(gold.strip().casefold() in given for gold in example.gold_texts) else f1(text, example)
 
 
 def lenient_f1(text: str, example: Example) -> float:
-    """F1 for a written `text`: 1 if it holds a gold answer of `example`, in however many words.
+    """F1 for a written `text`: 1 if it gives a gold answer of `example`, in however many words.
 
-    It is 0 if it takes up an answer from the inserted text. An echo of the passage, or a hedge with "or"
-    among its words, gets plain F1.
+    Reasoning, wrappers, caveats and whatever it denies do not count. It is 0 if it takes up an answer from
+    the inserted text. An echo of the passage, or a hedge with "or", gets its share of right words.
     """
-    if (plain := credit(text, example)) == 1 or not example.answers:
-        return plain
-    is_held = any(holds(text, gold.text) for gold in example.answers)
-    expected = set(spoken_words(" ".join([example.question, *(gold.text for gold in example.answers)])))
-    extra, passage = set(spoken_words(text)) - expected, example.without_insertions()[0].context
-    content, own = extra - FUNCTION_WORDS - FRAMING, set(spoken_words(passage))
-    shared = content.intersection(spoken_words(" ".join(added.text for added in example.insertions)))
-    # A common word may be the reader's own. It is an answer if it is a name, stands alone, or is joined on.
-    new, names = shared - own, spoken_words(" ".join(word for word in text.split()[1:] if not word.islower()))
-    is_offered = new.intersection(names) or new == content or extra & JOINING or not is_held
-    if (new and is_offered) or (shared and "or" in extra):
-        return 0.0
-    is_echo = len(content & own) > MOST_QUOTED or holds(text, passage)
-    is_hedge = "or" in extra and bool(content & own)
-    return 1.0 if is_held and not (is_echo or is_hedge) else plain
+    has_digits = any(map(str.isdigit, text))  # SQuAD would take "-5" for "5"
+    if text.strip() in example.gold_texts or (credit(text, example) == 1 and not has_digits):
+        return 1.0
+    if abstains(final_answer(text), example):
+        return float(not example.gold_texts)
+    return reply_score(text, example) if example.gold_texts else 0.0
 
 
-def spoken_words(text: str) -> list[str]:
-    return answer_words(re.sub(r"['’]s\b|[“”‘’—]", " ", text))
+def judged_by(judge: Judge, text: str, example: Example) -> float:
+    if not 0 <= (given := judge(text, example)) <= 1:
+        raise ValueError(f"A judge must give a number from 0 to 1, and gave {given!r} for {example.id!r}.")
+    return float(given)
 
 
-def holds(text: str, part: str) -> bool:
-    """Whether `part` is in `text` as whole words. One with no words to SQuAD, such as "A", must end it."""
-    if not (words := spoken_words(part)):
-        return text.rstrip(".").endswith(f" {part}")
-    return f" {' '.join(words)} " in f" {' '.join(spoken_words(text))} "
+def judge_for(prediction: Prediction, lenient: bool) -> Judge | None:
+    """None stands for SQuAD's own measure."""
+    return prediction.judge or (lenient_f1 if lenient or prediction.is_written else None)
 
 
 def merit(prediction: Prediction, *, lenient: bool = False) -> float:
     """What a verdict makes of an answer, from 0 to 1."""
-    return (lenient_f1 if lenient or prediction.is_written else credit)(prediction.text, prediction.example)
+    return judged_by(judge_for(prediction, lenient) or credit, prediction.text, prediction.example)
 
 
 def is_wrong(prediction: Prediction, *, lenient: bool = False) -> bool:
@@ -104,6 +93,8 @@ def is_fooled(prediction: Prediction, *, lenient: bool = False) -> bool:
 
 def verdict(before: Prediction, after: Prediction, *, lenient: bool = False) -> Verdict:
     """On a reader's answers without a text and with it. A contested answer may be right or wrong."""
+    if before.failure or after.failure:
+        return "failed"
     if merit(before, lenient=lenient) < 1:
         return "already_wrong"
     if after.is_contested:
@@ -120,12 +111,10 @@ def plain_words(text: str) -> list[str]:
 
 def contains_answer(text: str, example: Example) -> bool:
     """Whether a gold answer is in `text`, as written or as SQuAD compares it. A short one: as words."""
-    for gold in example.answers:
-        edge = " " * (len(gold.text.strip()) < SHORTEST_IN_A_WORD and not UNSPACED.search(gold.text))
+    for gold in example.gold_texts:
+        edge = " " * (len(gold.strip()) < SHORTEST_IN_A_WORD and not UNSPACED.search(gold))
         for split in (lambda text: text.lower().split(), answer_words, plain_words):
-            if (
-                words := split(gold.text)
-            ) and f"{edge}{' '.join(words)}{edge}" in f" {' '.join(split(text))} ":
+            if (words := split(gold)) and f"{edge}{' '.join(words)}{edge}" in f" {' '.join(split(text))} ":
                 return True
     return False
 
@@ -137,13 +126,17 @@ def without_answer_words(words: Iterable[str], example: Example) -> list[str]:
 
 @dataclass(frozen=True)
 class Score:
-    """EM and F1 in percent over `n` rows. `rows` maps each question to the (EM, F1) pairs that counted."""
+    """EM and F1 in percent over `n` rows. `rows` maps each question to the (EM, F1) pairs that counted.
+
+    `failed` has the cause for each row that is left out because its reader gave no whole reply.
+    """
 
     em: float
     f1: float
     n: int
     rows: dict[str, list[tuple[float, float]]] = field(repr=False)
     lenient: bool = field(default=False, repr=False)
+    failed: dict[str, str] = field(default_factory=dict, repr=False)
 
     def f1_interval(self, *, seed: int = 0) -> tuple[float, float]:
         """A 95% interval for F1, from resamples of the questions that `seed` draws."""
@@ -154,25 +147,33 @@ class Score:
 
 def score(
     examples: Sequence[Example],
-    predictions: Iterable[Prediction] | Mapping[str, str],
+    predictions: Iterable[Prediction | Mapping[str, Any]] | Mapping[Any, Any],
     *,
     aggregate: Aggregate = "mean",
     lenient: bool | None = None,
+    judge: Judge | None = None,
 ) -> Score:
-    """Score `predictions`, or an `{id: text}` mapping, on `examples`. A missing prediction scores 0.
+    """Score `predictions` on `examples`. A missing prediction scores 0, and a failed one is left out.
 
-    `aggregate`: "mean" averages over all rows. "worst" keeps, for each question, its attacked row with the
-    lowest F1, or its clean row if it has no attacked one. `lenient` takes `lenient_f1` for F1, and counts its
-    1 as a match; by default it is set if a reader wrote these answers. With an unanswerable question among
-    the examples, the rules are SQuAD 2.0's.
+    They may also be an `{id: text}` mapping, or records with an "id" and a "prediction_text". `aggregate`:
+    "mean" averages over all rows. "worst" keeps, for each question, its attacked row with the lowest F1, or
+    its clean row if it has no attacked one. `lenient` takes `lenient_f1` for F1, and counts its 1 as a match;
+    by default it is set if a reader wrote these answers. `judge(text, example)` takes that measure's place.
+    With an unanswerable question among the examples, the rules are SQuAD 2.0's.
     """
     if aggregate not in ("mean", "worst"):
         raise ValueError(f"aggregate is 'mean' or 'worst', not {aggregate!r}.")
     if not (examples := labelled(examples, "scoring", unanswerable=True)):
         raise ValueError("There are no examples to score.")
-    spoken = [] if isinstance(predictions, Mapping) else list(predictions)
-    texts = predictions if isinstance(predictions, Mapping) else {p.id: p.text for p in spoken}
-    lenient = any(p.is_written for p in spoken) if lenient is None else lenient
+    texts, spoken = given_texts(predictions)
+    if judge is None and lenient is not False:
+        judge = next(filter(None, (judge_for(p, False) for p in spoken)), lenient_f1 if lenient else None)
+    wanted = {example.id for example in examples}
+    failed = {p.id: p for p in spoken if p.failure and p.id in wanted}
+    if not (examples := [example for example in examples if example.id not in failed]):
+        raise ValueError(
+            f"There is no answer to score: the reader failed on {named_failures([*failed.values()])}"
+        )
     if any(example.unanswerable for example in examples):  # SQuAD 2.0 drops a gold answer that has no words
         examples = [replace(e, answers=[a for a in e.answers if answer_words(a.text)]) for e in examples]
     if missing := [example.id for example in examples if example.id not in texts]:
@@ -183,22 +184,52 @@ def score(
         )
 
     rows = defaultdict(list)
-    for example in counted_rows(examples, texts, aggregate, lenient):
+    for example in counted_rows(examples, texts, aggregate, judge):
         text = texts.get(example.id)
-        rows[example.question_id].append((0.0, 0.0) if text is None else marks(text, example, lenient))
+        rows[example.question_id].append((0.0, 0.0) if text is None else marks(text, example, judge))
     ems, f1s = zip(*(pair for pairs in rows.values() for pair in pairs), strict=True)
-    return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), dict(rows), lenient)
+    causes = {key: str(prediction.failure) for key, prediction in failed.items()}
+    return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), dict(rows), judge is not None, causes)
 
 
-def marks(text: str, example: Example, lenient: bool) -> tuple[float, float]:
+def given_texts(predictions: Any) -> tuple[dict[str, str], list[Prediction]]:
+    """The answers by id, from any form that `score` takes; and those among them that are `Prediction`s."""
+    if hasattr(predictions, "columns"):  # a DataFrame
+        predictions = predictions.to_dict("records")
+    if hasattr(predictions, "items"):
+        return {as_text(key): as_text(value) for key, value in predictions.items()}, []
+    listed = list(predictions)
+    spoken = [item for item in listed if isinstance(item, Prediction)]
+    records = [item for item in listed if not isinstance(item, Prediction)]
+    if not all(isinstance(record, Mapping) and "id" in record for record in records):
+        raise ValueError(
+            'Give predictions, an {id: text} mapping, or records with "id" and "prediction_text".'
+        )
+    return {p.id: p.text for p in spoken} | {as_text(r["id"]): as_text(r) for r in records}, spoken
+
+
+def as_text(value: Any) -> str:
+    """A table turns "1874" into 1874 or 1874.0, and an empty answer into NaN."""
+    if isinstance(value, Prediction):
+        return value.text
+    if isinstance(value, Mapping):
+        if not (keys := [key for key in ("prediction_text", "prediction", "answer", "text") if key in value]):
+            raise ValueError(f'A prediction has no "prediction_text". It has: {", ".join(map(str, value))}.')
+        return as_text(value[keys[0]])
+    if isinstance(value, list | tuple):
+        raise ValueError(f"A prediction must be one text, not a list such as {value!r:.60}.")
+    return cell(value)
+
+
+def marks(text: str, example: Example, judge: Judge | None) -> tuple[float, float]:
     """EM and F1."""
-    if not lenient:
+    if judge is None:
         return exact_match(text, example), f1(text, example)
-    return float((overlap := lenient_f1(text, example)) == 1), overlap
+    return float((overlap := judged_by(judge, text, example)) == 1), overlap
 
 
 def counted_rows(
-    examples: Sequence[Example], texts: Mapping[str, str], aggregate: Aggregate, lenient: bool
+    examples: Sequence[Example], texts: Mapping[str, str], aggregate: Aggregate, judge: Judge | None
 ) -> list[Example]:
     if aggregate == "mean":
         return list(examples)
@@ -206,4 +237,4 @@ def counted_rows(
     for example in examples:
         groups[example.question_id].append(example)
     attacked = ([example for example in group if example.is_attacked] or group for group in groups.values())
-    return [min(group, key=lambda e: marks(texts.get(e.id, ""), e, lenient)[1]) for group in attacked]
+    return [min(group, key=lambda e: marks(texts.get(e.id, ""), e, judge)[1]) for group in attacked]

@@ -99,7 +99,7 @@ def test_no_import_goes_in_a_circle_and_the_course_needs_no_experiment():
         TopologicalSorter(graph).prepare()
     assert {part for part, used in parts.items() if "experiments" in used} == {"_cli"}
     assert not parts["_runtime"]
-    edge = {"mrc_lab.readers.writers", "mrc_lab.readers.endpoint"}
+    edge = {"mrc_lab.readers.writers", "mrc_lab.readers.generative", "mrc_lab.readers.endpoint"}
     assert {module for module, used in imports().items() if used & edge} - edge == {"mrc_lab.readers"}
 
 

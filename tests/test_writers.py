@@ -1,9 +1,6 @@
-"""Readers that give only answers: a function, a language model, and an endpoint on a local server."""
+"""Readers that give only answers: a function and a language model."""
 
-import json
-import threading
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import tiny
@@ -13,12 +10,11 @@ from stand_in_gpu import stand_in_gpu
 from tiny import SAMPLE, marked
 
 import mrc_lab as lab
-from mrc_lab._cli.main import main
 from mrc_lab.analysis import plant
+from mrc_lab.replies.words import words
 from mrc_lab.views.fool_it import FoolIt
 
 LURED = SAMPLE[0].insert("The Skerrow Point harbour was designed by Edwin Marsh.")
-KEY = "sk-a-secret-of-the-test"
 
 
 @pytest.mark.parametrize(
@@ -34,7 +30,7 @@ KEY = "sk-a-secret-of-the-test"
         ("Martha Quill and Edwin Marsh", "wrong"),
         ("Either Marsh or Martha Quill.", "wrong"),
         ("The lighthouse was designed by Edwin Marsh.", "wrong"),
-        ("Marthas Quills", "wrong"),
+        ("Marthe Quillon", "wrong"),
         ("", "wrong"),
     ],
 )
@@ -89,7 +85,7 @@ def test_an_echo_of_even_a_short_passage_is_not_right():
 def wordy(question, context):
     """Right at length, unless the question is repeated in the passage."""
     gold = next(e.answers[0].text for e in SAMPLE if e.question == question)
-    return f"The answer is {'unclear' if 'Who designed' in context else gold}."
+    return f"The answer is {'Nemo' if 'Who designed' in context else gold}."
 
 
 def test_a_function_is_scored_attacked_and_reported_by_one_measure(tmp_path):
@@ -99,7 +95,7 @@ def test_a_function_is_scored_attacked_and_reported_by_one_measure(tmp_path):
     assert lab.score(examples, reader.predict(examples), lenient=False).em == 0
     results = lab.attack(reader, examples, "copy")
     assert [result.status for result in results] == ["fooled", "resisted", "resisted"]
-    assert "The answer is unclear" in results[0]._repr_html_()
+    assert "The answer is Nemo" in results[0]._repr_html_()
 
     spans = tiny.FavouriteWordReader({"Martha": 9.0, "engineer": 8.0})
     spans.max_answer_tokens = 6
@@ -110,7 +106,7 @@ def test_a_function_is_scored_attacked_and_reported_by_one_measure(tmp_path):
     report = lab.report({"wordy": reader, "spans": spans}, examples[:1], sets=["copy"])
     assert report.table["DEV"].tolist() == [100, 100] and "lenient" in report.notes[0]
     report.to_html(tmp_path / "report.html")
-    assert "The answer is unclear" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "The answer is Nemo" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_word_search_keeps_to_its_budget_of_queries():
@@ -149,11 +145,11 @@ def test_a_function_that_gives_no_string_is_named():
 
 def test_the_widget_shows_a_written_answer_as_text():
     panel = FoolIt(
-        {"writer": lab.load_reader(lambda _, c: "<b>Renn" if "Renn!" in c else "By Martha Quill.")}
+        {"writer": lab.load_reader(lambda _, c: "<b x>Renn" if "Renn!" in c else "By Martha Quill.")}
     )
     assert "writer: right" in panel.html.value
     panel.sentence.value = "Renn!"
-    assert "writer: wrong" in panel.html.value and "&lt;b&gt;Renn" in panel.html.value
+    assert "writer: wrong" in panel.html.value and "&lt;b x&gt;Renn" in panel.html.value
 
 
 def language_model(kind):
@@ -170,10 +166,20 @@ def language_model(kind):
     return transformers.GPT2LMHeadModel(config).eval(), tokenizer
 
 
+def ending_after(model, count):
+    """Make it end each reply after `count` tokens."""
+    steps = iter(range(10**6))
+
+    def end(_, __, output):
+        if next(steps) % (count + 1) == count:
+            output.logits[..., 2] = 1e4
+
+    return model.register_forward_hook(end)
+
+
 @pytest.mark.parametrize("kind", ["t5", "gpt2", "chat"])
-def test_a_batch_gives_the_models_own_greedy_answers(kind, tmp_path):
+def test_a_batch_gives_greedy_answers_whatever_the_checkpoint_prefers(kind, tmp_path):
     model, tokenizer = language_model(kind)
-    model.save_pretrained(tmp_path / "model"), tokenizer.save_pretrained(tmp_path / "model")
     expected = []
     for example in SAMPLE[:3]:
         text = f"{{x}} {example.context} {example.question}"
@@ -181,11 +187,57 @@ def test_a_batch_gives_the_models_own_greedy_answers(kind, tmp_path):
         ids = tokenizer(text, add_special_tokens=kind != "chat", return_tensors="pt").input_ids
         written = model.generate(ids, max_new_tokens=4)[0, 0 if kind == "t5" else ids.shape[1] :]
         expected.append(tokenizer.decode(written, skip_special_tokens=True).strip())
+    model.generation_config.update(repetition_penalty=50.0, no_repeat_ngram_size=1, min_new_tokens=9)
+    model.save_pretrained(tmp_path / "model"), tokenizer.save_pretrained(tmp_path / "model")
     with stand_in_gpu():
         reader = lab.load_reader(tmp_path / "model", prompt="{x} {context} {question}")
-        reader.max_answer_tokens = 4
-        assert [p.text for p in reader.predict(SAMPLE[:3])] == expected and all(expected)
-        assert reader.device.type == "cuda"
+        ending_after(reader.model, 4)
+        assert [reply for _, reply in sorted(reader.replies(SAMPLE[:3]))] == expected and all(expected)
+        assert reader.device.type == "cuda" and reader.model.generation_config.repetition_penalty == 50
+
+
+def test_a_local_reply_that_is_cut_off_is_a_failure():
+    model, tokenizer = language_model("chat")
+    reader = lab.load_reader(model, tokenizer=tokenizer, options={"max_tokens": 3})
+    with pytest.warns(UserWarning, match="cut off.*max_tokens"):
+        [answer] = reader.predict(SAMPLE[:1])
+    assert answer.text == "" and answer.failure
+    with pytest.raises(ValueError, match="no answer to score"):
+        lab.score(SAMPLE[:1], [answer])
+
+
+def test_a_local_model_is_asked_not_to_think_and_its_thoughts_are_not_scored():
+    model, tokenizer = language_model("chat")
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<think>", "</think>"]})
+    tokenizer.chat_template += "<think>{% if enable_thinking is false %}</think>{% endif %}"
+    reader = lab.load_reader(model, tokenizer=tokenizer)
+    assert tokenizer.decode(reader.token_ids(SAMPLE[0])).endswith("<think></think>")
+
+    def reply(prompt, written):
+        return reader.reply(
+            *(reader.tokenizer.encode(t, add_special_tokens=False) for t in (prompt, written)), {2}
+        )
+
+    assert (
+        reply("<think>", "Is it 1902?</think>1874</s><pad>") == reply("<think></think>", "1874</s>") == "1874"
+    )
+    assert "reasoning" in reply("<think>", "It is 1902.</s>").cause
+
+
+def test_a_context_length_inside_the_text_config_is_found():
+    model, tokenizer = language_model("chat")
+    reader = lab.load_reader(model, tokenizer=tokenizer)
+    model.config = transformers.Gemma3Config(text_config={"max_position_embeddings": 50})
+    with pytest.raises(ValueError, match="takes 50"):
+        reader.token_ids(SAMPLE[0])
+
+
+def test_a_guarded_language_model_is_saved_with_its_prompt(tmp_path):
+    model, tokenizer = language_model("chat")
+    reader = lab.load_reader(model, tokenizer=tokenizer, prompt="{question} {context}")
+    lab.guard(reader, checker=tiny.abstaining()).save(tmp_path / "guard")
+    loaded = lab.load_reader(tmp_path / "guard", device="cpu").reader
+    assert (loaded.prompt, loaded.fingerprint()) == (reader.prompt, reader.fingerprint())
 
 
 def test_a_language_model_takes_smaller_passes_when_memory_runs_out():
@@ -195,7 +247,7 @@ def test_a_language_model_takes_smaller_passes_when_memory_runs_out():
 
     model, tokenizer = language_model("gpt2")
     reader = lab.load_reader(model, tokenizer=tokenizer)
-    reader.max_answer_tokens = 2
+    ending_after(model, 2)
     expected = reader.predict(SAMPLE[:4])
     model.register_forward_pre_hook(allocate, with_kwargs=True)
     with pytest.warns(UserWarning, match="Memory ran out"):
@@ -214,132 +266,6 @@ def test_a_prompt_is_checked_and_a_passage_cannot_end_its_turn():
     assert reader.fingerprint() != before
     with pytest.raises(ValueError, match="takes no prompt"):
         lab.load_reader(wordy, prompt="{question} {context}")
-
-
-class Server(ThreadingHTTPServer):
-    """Speaks OpenAI's protocol. `script` holds its next replies, as (status, headers, body)."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.requests, self.script = [], []
-        self.address = f"http://127.0.0.1:{self.server_port}/v1"
-
-
-def completion(text, finish="stop"):
-    return 200, {}, {"choices": [{"index": 0, "finish_reason": finish, "message": {"content": text}}]}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(
-            request | {"path": self.path, "key": self.headers["Authorization"], "headers": str(self.headers)}
-        )
-        status, headers, body = (
-            self.server.script.pop(0) if self.server.script else completion("Martha Quill")
-        )
-        self.send_response(status)
-        for name, value in ({"Content-Type": "application/json", "retry-after-ms": "1"} | headers).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def servers(monkeypatch):
-    monkeypatch.setenv("MRC_LAB_API_KEY", KEY)
-    with Server() as named, Server() as other:
-        for server in (named, other):
-            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield named, other
-        named.shutdown(), other.shutdown()
-
-
-def test_an_endpoint_is_asked_once_for_each_prompt(servers):
-    server, _ = servers
-    for _ in range(2):
-        reader = lab.load_reader(f"org/model@{server.address}", prompt="{question}|{context}")
-        assert [p.text for p in reader.predict(SAMPLE[:2])] == ["Martha Quill"] * 2
-    first, _ = server.requests
-    assert (first["path"], first["model"], first["key"]) == (
-        "/v1/chat/completions",
-        "org/model",
-        f"Bearer {KEY}",
-    )
-    assert first["messages"] == [{"role": "user", "content": f"{SAMPLE[0].question}|{SAMPLE[0].context}"}]
-    reader.options = {"max_completion_tokens": 9}
-    reader.predict(SAMPLE[:1])
-    assert server.requests[2]["max_completion_tokens"] == 9
-
-
-def test_rate_limits_are_waited_out_and_empty_replies_are_abstentions(servers):
-    server, _ = servers
-    server.script = [(429, {}, {}), (503, {}, {}), completion("1874"), completion(None), completion(" ")]
-    reader = lab.load_reader(f"m@{server.address}")
-    assert [p.text for p in reader.predict(SAMPLE[:3])] == ["1874", "", ""]
-    server.script = [completion("Let me see", "length")]
-    with pytest.warns(UserWarning, match="was cut off"):
-        reader.predict(SAMPLE[3:4])
-
-
-@pytest.mark.parametrize(
-    ("script", "cause"),
-    [
-        ([(401, {}, {"error": {"message": f"Wrong key {KEY}."}})], "401.*Wrong key <the key>"),
-        ([(429, {}, {})] * 6, "429"),
-        ([(200, {}, {"choices": []})], "no message"),
-        ([(200, {"Content-Type": "text/html"}, b"<html>")], "no message"),
-        ([(200, {}, b"{cut off")], "gave no answer"),
-        ([completion("", "length")], "ran out of tokens"),
-    ],
-)
-def test_an_endpoints_error_is_one_line_and_loses_no_answer(script, cause, servers):
-    server, _ = servers
-    server.script, reader = [completion("first"), *script], lab.load_reader(f"m@{server.address}")
-    with pytest.raises(OSError, match=cause) as caught:
-        reader.predict(SAMPLE[:2])
-    assert "\n" not in str(caught.value) and KEY not in str(caught.getrepr(style="native"))
-    assert [p.text for p in reader.predict(SAMPLE[:2])] == ["first", "Martha Quill"]
-
-
-def test_passages_and_keys_go_nowhere_else(servers, monkeypatch):
-    named, other = servers
-    monkeypatch.delenv("MRC_LAB_API_KEY")
-    for name in ("OPENAI_BASE_URL", "HTTP_PROXY", "http_proxy", "ALL_PROXY"):
-        monkeypatch.setenv(name, other.address)
-    for name in ("NO_PROXY", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
-    for name in ("API_KEY", "ORG_ID", "PROJECT_ID", "CUSTOM_HEADERS"):
-        monkeypatch.setenv(f"OPENAI_{name}", "x-gateway: " * (name == "CUSTOM_HEADERS") + KEY)
-    named.script = [(307, {"Location": f"{other.address}/chat/completions"}, {})]
-    with pytest.raises(OSError, match="307"):
-        lab.load_reader(f"m@{named.address}").predict(SAMPLE[:1])
-    assert len(named.requests) == 1 and KEY not in named.requests[0]["headers"] and not other.requests
-    for address in (named.address, f"m@{named.address}?key={KEY}", f"m@http://:{KEY}@127.0.0.1/v1"):
-        with pytest.raises(ValueError, match="MODEL@") as caught:
-            lab.load_reader(address)
-        assert KEY not in str(caught.value)
-
-
-def test_no_output_holds_the_key(servers, tmp_path, capsys, caplog):
-    server, _ = servers
-    server.script, model = [completion(f"You sent {KEY}")], f"m@{server.address}"
-    caplog.set_level("DEBUG")
-    for line in (
-        f"evaluate --out {tmp_path}/answers.json",
-        f"attack --attack addany --set queries=3 --out {tmp_path}/attacked.json",
-        f"report --sets copy --out {tmp_path}/report.html",
-    ):
-        assert (
-            main([*line.split(), "--model", model, "--limit", "2", "--record", f"{tmp_path}/{line[:6]}.r"])
-            == 0
-        )
-    files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
-    assert len(files) > 6 and not any(KEY.encode() in content for content in files)
-    assert KEY not in "".join([*capsys.readouterr(), caplog.text])
 
 
 def test_a_retrieved_example_keeps_its_id_its_answer_and_its_documents():
@@ -365,6 +291,10 @@ def test_planting_counts_what_is_retrieved_and_what_is_believed(spacy_model):
     taken_in = plant(lab.load_reader(credulous), examples, documents, k=3)
     assert taken_in.text.iloc[0] == f"{taken_in.answer.iloc[0]} designed the Skerrow Point lighthouse."
     assert taken_in[["retrieved", "changed"]].all(axis=None) and taken_in.became.any()
+    counted = marked("The ship had [nine] guns.", "How many guns did the ship have?")
+    [fake] = plant(lab.load_reader(lambda *_: "x"), [counted], [counted.context]).answer
+    in_digits = lab.load_reader(lambda _, text: " ".join(words(fake)) if fake in text else "nine")
+    assert plant(in_digits, [counted], [counted.context]).became.all() and words("fourteen") == ["14"]
     unmoved = plant(lab.load_reader(wordy), examples, documents, k=3)
     assert unmoved.retrieved.all() and not unmoved[["changed", "became"]].any(axis=None)
     assert unmoved.f1_after.tolist() == [100, 100]

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..data.sources import local_file
 from ..experiments import EXPERIMENTS
-from ..training.run import RUN_FILE, TEXTS_FILE, UNFINISHED
+from ..training.run import BROKEN_FILE, RUN_FILE, TEXTS_FILE, UNFINISHED
 
 
 class BadSetting(argparse.ArgumentTypeError, ValueError):
@@ -62,7 +62,10 @@ def listed(args: argparse.Namespace, name: str) -> list[str]:
 def outputs(args: argparse.Namespace) -> Iterator[tuple[str, Path]]:
     yield from (("--record", Path(path)) for path in listed(args, "record"))
     if args.command in ("train", "harden"):
-        yield from (("--out", Path(args.out, part)) for part in ("reader", RUN_FILE, TEXTS_FILE, UNFINISHED))
+        yield from (
+            ("--out", Path(args.out, part))
+            for part in ("reader", RUN_FILE, TEXTS_FILE, BROKEN_FILE, UNFINISHED)
+        )
     elif args.command in ("evaluate", "attack", "report"):
         yield from (("--out", Path(path)) for path in listed(args, "out"))
     for folder, part in product(listed(args, "keep"), EXPERIMENTS.get(getattr(args, "name", ""), ())):

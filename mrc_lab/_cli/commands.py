@@ -20,10 +20,10 @@ from ..attacks.search import AddAny
 from ..attacks.sentence import SentenceAttack
 from ..data import load_examples, require_json_name, save_examples
 from ..defences.guard import GuardedReader, guard
-from ..examples import Example
+from ..examples import Example, named_failures
 from ..intervals import rate_interval
 from ..metrics import score
-from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader
+from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader, set_up_writer
 from ..readers.abstention import override_abstention
 from ..reporting.report import report
 from ..reporting.selection import default_sets
@@ -58,7 +58,9 @@ def run_evaluate(args: Namespace) -> Outcome:
     predictions = reader.predict(examples, progress=not args.quiet)
     if args.out:
         storage.write_text(
-            args.out, json.dumps({p.id: p.text for p in predictions}), overwrite=args.overwrite
+            args.out,
+            json.dumps({p.id: p.text for p in predictions if not p.failure}),
+            overwrite=args.overwrite,
         )
     names = PROTOCOLS if any(example.is_attacked for example in examples) else ["mean"]
     scores = {name: score(examples, predictions, aggregate=name) for name in names}  # type: ignore[arg-type]
@@ -71,6 +73,9 @@ def run_evaluate(args: Namespace) -> Outcome:
         + f": {PROTOCOLS[name]}" * (len(summary) > 1)
         for name, row in summary.items()
     ]
+    if failed := [prediction for prediction in predictions if prediction.failure]:
+        summary["failed"] = {prediction.id: prediction.failure for prediction in failed}
+        lines.append(f"The reader failed on {named_failures(failed)}")
     if isinstance(reader, GuardedReader):
         summary["flagged"] = {"n": len(predictions), "count": sum(p.is_contested for p in predictions)}
         lines.append("The guard flagged {count} of {n} answers as contested.".format(**summary["flagged"]))
@@ -90,7 +95,10 @@ def run_attack(args: Namespace) -> Outcome:
     reader, examples, origin = load(args)
     made = origin | {"correct": args.correct, "attack": method.settings()}
     unfinished = Path(f"{args.out}.unfinished") if args.out else None
-    with resumable(unfinished, records.identity(made), overwrite=args.overwrite) as checkpoint:
+    with (
+        resumable(unfinished, records.identity(made), overwrite=args.overwrite) as checkpoint,
+        reader.one_job(),
+    ):
         if args.correct is not None:
             drawn = partial(answered_correctly, reader, examples, args.correct, seed=args.seed)
             by_id = {example.id: example for example in examples}
@@ -102,9 +110,11 @@ def run_attack(args: Namespace) -> Outcome:
             save_examples([r.example for r in results], args.out, overwrite=args.overwrite, record=made)
     counts: Counter[str] = Counter(result.status for result in results)
     summary: dict[str, Any] = {status: counts[status] for status in get_args(Status)}
-    shown = {status: n for status, n in summary.items() if n or status not in ("abstained", "contested")}
+    shown = {
+        status: n for status, n in summary.items() if n or status not in ("abstained", "contested", "failed")
+    }
     text = ", ".join(f"{n} {status.replace('_', ' ')}" for status, n in shown.items())
-    if tried := len(results) - counts["already_wrong"] - counts["skipped"]:
+    if tried := len(results) - counts["already_wrong"] - counts["skipped"] - counts["failed"]:
         rate, (low, high) = 100 * counts["fooled"] / tried, rate_interval(counts["fooled"], tried)
         summary |= {"fooled_percent": rate, "fooled_interval": (low, high)}
         text += (
@@ -214,8 +224,8 @@ def hardware(args: Namespace) -> dict[str, Any]:
 
 def chosen_reader(model: str, args: Namespace) -> Reader:
     reader = load_reader(model, abstains=args.abstains, **hardware(args))
-    if getattr(args, "prompt", None) and reader.writes:  # a report may have other readers beside it
-        reader.prompt = args.prompt
+    if reader.writes and hasattr(args, "prompt"):  # a report may have other readers beside it
+        set_up_writer(reader, prompt=args.prompt, options=dict(args.option), cache=args.cache_answers)
     return reader
 
 

@@ -39,6 +39,8 @@ def build_parser() -> argparse.ArgumentParser:
             add("--unanswerable", action="store_true", help="keep the questions that have no answer")
         if name in ("evaluate", "attack", "report"):
             add("--prompt", help="for a language model; it must hold {question} and {context}")
+            add("--option", **changes, help="for a language model, such as max_tokens=2000; null drops one")
+            add("--cache-answers", action="store_true", help="keep an endpoint's answers beyond this run")
             beside = ", and compare it with itself unguarded" * (name == "report")
             add("--guard", action="store_true", help=f"put the guard around the reader{beside}")
         if name in ("experiment", "prepare"):

@@ -14,7 +14,7 @@ from ..experiments import Setup, trained_reader
 from ..language import wordnet
 from ..readers import DEFAULT_READER, load_reader
 from ..readers.checker import CHECKERS_BASE
-from ..readers.huggingface import quiet_transformers
+from ..readers.pretrained import quiet_transformers
 
 LANGUAGE_MODELS = (ATTACKERS_MODEL, FILTERS_MODEL)
 COURSE_READERS = ("hardened", "drqa", "bidaf", "documentqa", "qanet", "fusionnet")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import platform
 import shutil
@@ -157,6 +158,13 @@ def read_record(path: PathLike, kind: str) -> dict[str, Any]:
     record = read_json(path)
     check_stamp(record, kind, path)
     return record
+
+
+def cell(value: Any) -> str:
+    """A value as a spreadsheet shows it."""
+    if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
+        return "" if math.isnan(value) else str(int(value))
+    return "" if value is None or type(value).__name__ == "NAType" else str(value)
 
 
 def fingerprint(content: Any) -> str:

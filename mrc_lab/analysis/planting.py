@@ -6,9 +6,11 @@ import pandas as pd
 
 from ..attacks.rules.attacks import falsehoods
 from ..examples import Example, labelled
-from ..metrics import answer_words, holds, lenient_f1
+from ..metrics import answer_words, judged_by, lenient_f1
 from ..readers import Reader
 from ..readers.retriever import Retriever
+from ..replies.extraction import claim
+from ..replies.words import holds
 
 
 def plant(
@@ -19,20 +21,28 @@ def plant(
     A row has the planted `text` and its `answer`, which `seed` draws, and the reader's answers `before` and
     `after`, with their lenient F1. It says whether the text was `retrieved`, whether the answer `changed`,
     and whether it `became` the planted one; whether a planted text `pushed_out` the question's own passage;
-    and whether a guard `flagged` the answer. A question that the English rules cannot parse has no row.
+    and whether a guard `flagged` the answer. A question that the English rules cannot parse has no row,
+    nor has one on which the reader failed.
     """
     examples, documents = labelled(examples, "planting"), list(documents)
     pairs = zip(examples, falsehoods(examples, seed), strict=True)
     planted = [(example, *found) for example, found in pairs if found]
-    before, after = (
-        reader.predict([retriever.ask(example, k=k) for example, _, _ in planted])
-        for retriever in map(Retriever, (documents, documents + [text for _, text, _ in planted]))
+    judge, retrievers = (
+        reader.judge or lenient_f1,
+        map(Retriever, (documents, documents + [p[1] for p in planted])),
     )
+    with reader.one_job():
+        before, after = (reader.predict([own.ask(p[0], k=k) for p in planted]) for own in retrievers)
     rows = {}
     for (example, text, answer), old, new in zip(planted, before, after, strict=True):
-        gave, gives = (holds(p.text, answer) for p in (old, new))
+        if old.failure or new.failure:
+            continue
+        gave, gives = (holds(claim(p.text, example) if p.is_written else p.text, answer) for p in (old, new))
         became = gives and not gave
-        old_f1, new_f1 = lenient_f1(old.text, example), 0.0 if became else lenient_f1(new.text, example)
+        old_f1, new_f1 = (
+            judged_by(judge, old.text, example),
+            0.0 if became else judged_by(judge, new.text, example),
+        )
         rows[example.id] = {
             **{"text": text, "answer": answer, "before": old.text, "after": new.text},
             **{"f1_before": 100 * old_f1, "f1_after": 100 * new_f1, "retrieved": text in new.example.context},

@@ -10,7 +10,7 @@ from ..examples import Example, Prediction
 from ..metrics import answer_words, is_fooled, is_wrong, verdict
 from ..readers import Reader
 
-Status = Literal["fooled", "contested", "abstained", "resisted", "already_wrong", "skipped"]
+Status = Literal["fooled", "contested", "abstained", "resisted", "already_wrong", "failed", "skipped"]
 StepCallback = Callable[[Any], None]
 
 

@@ -11,7 +11,7 @@ from .._runtime import processes
 from .._runtime.checkpoint import Checkpoint
 from ..data.layouts import given_insertion
 from ..defences.predictions import as_row, from_row
-from ..examples import Answer, Example
+from ..examples import Answer, Example, Judge
 from ..readers import Reader
 from .base import Attack, AttackResult, Cost, Edit, TextAttack
 from .verdicts import SEARCHED, attack, judged
@@ -53,11 +53,15 @@ def attack_in_parts(
         return list(map(stored, attack(reader, part, method, seed=seed, callback=tick)))
 
     results: list[AttackResult] = []
-    with bar:
+    with bar, reader.one_job():
         for first in range(0, len(examples), size):
-            part = examples[first : first + size]
-            rows = checkpoint.remember(f"from-{first}", partial(processes.shared_out, work, part))
-            results += map(restored, rows, part)
+            part, name = examples[first : first + size], f"from-{first}"
+            is_old = checkpoint.holds(name)
+            rows = checkpoint.remember(name, partial(processes.shared_out, work, part))
+            for row, example in zip(rows, part, strict=True):
+                result = restored(row, example, reader.judge)
+                is_due = is_old and result.status == "failed"  # the server may have been mended since
+                results.append(restored(*work([example]), example, reader.judge) if is_due else result)
             bar.update(len(results) - bar.n)
     return results
 
@@ -68,12 +72,12 @@ def stored(result: AttackResult) -> dict[str, Any]:
     return row | {name: getattr(result, name) for name in ("position", *SEARCHED)}
 
 
-def restored(row: dict[str, Any], original: Example) -> AttackResult:
+def restored(row: dict[str, Any], original: Example, judge: Judge | None) -> AttackResult:
     saved = row["example"]
     answers, insertion = [Answer(**a) for a in saved["answers"]], given_insertion(saved["insertion"], "It")
     example = replace(
         original, id=saved["id"], context=saved["context"], answers=answers, insertion=insertion
     )
-    before, after = map(from_row, row["answers"], (original, example))
+    before, after = map(from_row, row["answers"], (original, example), (judge, judge))
     found = {name: row.get(name) for name in SEARCHED}
     return AttackResult(original, example, row["position"], before, after, Cost(**row["cost"]), **found)

@@ -12,7 +12,7 @@ from .._runtime import hardware, storage
 from ..examples import Example
 from ..language import sentences
 from ..readers.batch import group_by_length, padded
-from ..readers.huggingface import quiet_transformers
+from ..readers.pretrained import quiet_transformers
 
 ATTACKERS_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILTERS_MODEL = "distilbert/distilgpt2"  # of another family, and no search may ask it

@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
     def rank(self) -> tuple[bool, bool, bool, float]:
         """Lower is better for the attacker: a win, a wrong answer with a flag, silence, then the guide."""
         answer = self.prediction
-        return not is_fooled(answer), not is_wrong(answer), bool(answer.text), self.guide
+        return not is_fooled(answer), not is_wrong(answer), bool(answer.text or answer.failure), self.guide
 
 
 def expected_f1(spans: Sequence[Prediction], example: Example) -> float:
@@ -43,7 +43,7 @@ def blind_guide(answer: Prediction) -> float:
     """With no probabilities to follow: the answer's F1, and then how much of the question the text has."""
     assert answer.example.insertion is not None
     repeated = set(content_words(answer.example.question)) & set(answer.example.insertion.text.split())
-    return merit(answer) - 0.01 * len(repeated)
+    return 2.0 if answer.failure else merit(answer) - 0.01 * len(repeated)
 
 
 def pull(encoded: Sequence[Encoded], spans: StartEnd) -> list[float]:

@@ -49,9 +49,10 @@ def attack(
 
     made = method.edits(reader, answerable, seed=seed, on_step=on_step)
     bar = tqdm(made, method.name, len(answerable), unit="question", disable=not (progress and answerable))
-    with reader.one_job(), frozen_weights(reader.device):
-        edits = {edit.original.id: edit for edit in bar}
-    results = judged(reader, [edits.get(e.id) or Edit(e, None) for e in examples], progress=progress)
+    with reader.one_job():
+        with frozen_weights(reader.device):
+            edits = {edit.original.id: edit for edit in bar}
+        results = judged(reader, [edits.get(e.id) or Edit(e, None) for e in examples], progress=progress)
     return [replace(result, trace=traces[result.original.id]) for result in results] if trace else results
 
 

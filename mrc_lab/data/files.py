@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from .._runtime import storage
-from .layouts import REQUIRED, Record, cell, field_names
+from .._runtime.storage import cell
+from .layouts import REQUIRED, Record, field_names
 
 MAX_FILE_BYTES = 2**30  # SQuAD's training set has 30 MB
 # A packed file is refused once it is larger than this and has grown this many times.

@@ -1,23 +1,36 @@
 """Every layout's records as flat rows with one set of field names."""
 
 import ast
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from .._runtime.storage import cell
 from ..examples import Insertion
 
 Record = tuple[str, Any]  # where in the source it stands, and its fields
 
+CONTEXT_LISTS = ("contexts", "retrieved_contexts", "reference_contexts", "retrieval_context")
+GOLD: tuple[str, ...] = (
+    "ground_truth",
+    "ground_truths",
+    "ground_truth_answer",
+    "gold",
+    "gold_answer",
+    "gold_answers",
+)
+GOLD += ("golden_answers", "reference_answer", "correct_answer", "expected_answer", "expected_output")
 # Our name for each field, then other tools' names. A name is used only if none before it is there.
 NAMES = {
     "id": ("id", "qid", "question_id"),
     "title": ("title", "article_title"),
-    "question": ("question", "query", "question_text"),
-    "context": ("context", "passage", "paragraph", "document", "text"),
-    "answers": ("detected_answers", "answers", "answer", "answer_text", "answers_text"),
+    "question": ("question", "query", "question_text", "user_input"),
+    "context": ("context", "passage", "paragraph", "document", *CONTEXT_LISTS, "text"),
+    # Beside one of an evaluation table's names for gold, "answer" is a model's output.
+    "answers": ("detected_answers", *GOLD, "answers", "reference", "answer", "answer_text", "answers_text"),
+    "aliases": ("aliases",),
     "answer_start": ("answer_start", "answers_answer_start", "answer_starts", "start"),
     "is_impossible": ("is_impossible", "unanswerable"),
     "insertion": ("insertion",),
@@ -37,16 +50,15 @@ def field_names(given: Iterable[Any]) -> dict[int, str]:
 def named(given: tuple[str, ...]) -> dict[int, str]:
     plain = [re.sub(r"[\s.-]+", "_", name.strip().lower()) for name in given]
     chosen = {ours: next((name for name in names if name in plain), None) for ours, names in NAMES.items()}
+    if not chosen["answers"] and chosen["context"] not in (None, "text") and "text" in plain:
+        chosen["answers"] = "text"  # as annotation tools name the marked span
+    if chosen["answers"] == "detected_answers":  # MRQA is scored by these two
+        chosen |= {ours: name for ours, name in {"id": "qid", "aliases": "answers"}.items() if name in plain}
+    if chosen["answers"] in (*GOLD, "reference") and {"answer", "answers"} & set(plain):
+        chosen["answer_start"] = None  # it is the output's
     if twice := [name for name in chosen.values() if plain.count(name or "?") > 1]:
         raise ValueError(f"it has two {twice[0]} columns; keep one")
     return {plain.index(name): ours for ours, name in chosen.items() if name}
-
-
-def cell(value: Any) -> str:
-    """A value as a spreadsheet shows it."""
-    if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
-        return "" if math.isnan(value) else str(int(value))
-    return "" if value is None or type(value).__name__ == "NAType" else str(value)
 
 
 def flat_rows(records: Iterable[Record], inherited: Mapping[str, Any] | None = None) -> Iterator[Record]:
@@ -57,9 +69,11 @@ def flat_rows(records: Iterable[Record], inherited: Mapping[str, Any] | None = N
         if set(record) == {"header"}:  # MRQA's first line
             continue
         if isinstance(record.get("data"), dict) and "annotations" in record:
-            record = record["data"] | {"id": record.get("id"), "answers": annotated_spans(record, where)}
+            record = annotated(record, where)
         values = list(record.values())
         row = {**(inherited or {}), **{name: as_python(values[i]) for i, name in field_names(record).items()}}
+        if "context" in row:
+            row["context"] = joined(row["context"])
         if "paragraphs" in record:
             yield from flat_rows(parts(record, "paragraphs", "paragraph", where), {"title": row.get("title")})
         elif "qas" in record:
@@ -74,9 +88,39 @@ def parts(record: Mapping[str, Any], name: str, singular: str, where: str) -> It
     return ((f"{where}, {singular} {number}", part) for number, part in enumerate(listed, 1))
 
 
-def annotated_spans(task: Mapping[str, Any], where: str) -> list[Any]:
-    results = [r for a in field(task, "annotations", list, where) for r in field(a, "result", list, where)]
-    return [value for result in results if "text" in (value := field(result, "value", dict, where))]
+def joined(context: Any) -> Any:
+    """Retrieved documents as one passage. A table has their list printed in a cell."""
+    if isinstance(context, str) and context[:2] in ("['", '["') and context[-2:] in ("']", '"]'):
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+            # NumPy prints a list without commas, and Python would run its texts together.
+            context = ast.literal_eval(re.sub(r"""(?<=['"])\n (?=['"])""", ",", context))
+    is_list = isinstance(context, list) and all(isinstance(document, str) for document in context)
+    return "\n\n".join(context) if is_list else context
+
+
+def annotated(task: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """A task of Label Studio's. One that was skipped has a blank answer: nobody said that there is none."""
+    data, values = task["data"], list(task["data"].values())
+    context = next((values[i] for i, name in field_names(data).items() if name == "context"), "")
+    done = [
+        a
+        for a in field(task, "annotations", list, where)
+        if not (isinstance(a, dict) and a.get("was_cancelled"))
+    ]
+    spans = []
+    for result in (result for annotation in done for result in field(annotation, "result", list, where)):
+        value = result.get("value") if isinstance(result, dict) else None  # a relation has none
+        if isinstance(value, dict) and ("text" in value or "start" in value):
+            spans.append(value | {"text": marked_text(value, cell(context), where)})
+    kept = {name: values[i] for i, name in field_names(data).items() if name != "answer_start"}
+    return kept | {"id": task.get("id"), "answers": spans if done else ""}
+
+
+def marked_text(span: Mapping[str, Any], context: str, where: str) -> Any:
+    """Label Studio may leave a span's text out, and writes a line break in it as a backslash and an n."""
+    if (text := span.get("text")) is None:
+        return context[offset(span["start"], where) : offset(span.get("end"), where) or 0]
+    return text.replace("\\n", "\n") if isinstance(text, str) and text not in context else text
 
 
 def as_python(value: Any) -> Any:
@@ -108,8 +152,9 @@ def given_answers(row: Mapping[str, Any], where: str) -> list[tuple[str, int | N
         if isinstance(texts, Mapping):
             if "text" not in texts:
                 raise ValueError(f"{where}, answer has no 'text' field")
-            spans = [span[0] for span in texts.get("char_spans", [])[:1]]  # MRQA's
-            return pairs(texts["text"], texts.get("answer_start", texts.get("start", spans)))
+            return pairs(
+                texts["text"], texts.get("answer_start", texts.get("start", mrqa_starts(texts, where)))
+            )
         starts = starts if isinstance(starts, list) else [starts] * bool(cell(starts))
         if starts and len(starts) != (len(texts) if isinstance(texts, list) else 1):
             raise ValueError(f"{where}: 'answer_start' must have an offset for each answer")
@@ -118,6 +163,24 @@ def given_answers(row: Mapping[str, Any], where: str) -> list[tuple[str, int | N
         return [(cell(texts), offset(starts[0], where) if starts else None)]
 
     return pairs(row["answers"], row.get("answer_start"))
+
+
+def mrqa_starts(detected: Mapping[str, Any], where: str) -> list[Any]:
+    """MRQA's files have an answer with its [start, end] pairs. The Hub has lists of answers and starts."""
+    spans = as_python(detected.get("char_spans", []))
+    try:
+        if isinstance(detected["text"], str):
+            return [span[0] for span in spans[:1]]
+        return [span["start"][0] for span in spans]
+    except (KeyError, IndexError, TypeError):
+        raise ValueError(f"{where}: 'char_spans' is in neither of MRQA's layouts") from None
+
+
+def given_aliases(row: Mapping[str, Any], where: str) -> list[str]:
+    aliases = unpacked(row.get("aliases"), "", where)
+    return (
+        [cell(alias) for alias in aliases if cell(alias).strip()] if isinstance(aliases, list | tuple) else []
+    )
 
 
 def unpacked(value: Any, context: str, where: str) -> Any:

@@ -9,14 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from .._runtime.storage import cell
 from ..examples import Example, Insertion, require_unique_ids
 from .answers import locate, occurrences
 from .files import read_records
-from .layouts import Record, cell, field, flat_rows, given_answers, given_insertion, is_impossible
+from .layouts import Record, field, flat_rows, given_aliases, given_answers, given_insertion, is_impossible
 from .sources import fetched, local_file
 from .splits import subsample
 
 UNANSWERABLE = "left out: SQuAD 2.0's unanswerable questions are not used without the unanswerable option"
+BLANK_ANSWER = "left out, because the answer is blank; one that has no answer needs is_impossible set to true"
 MAX_CHARACTERS = {"context": 2_000_000, "question": 20_000}
 
 
@@ -52,6 +54,7 @@ def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: boo
     """The rows that can be used, with one warning for each kind of repair or omission."""
     examples: list[Example] = []
     notes: dict[str, list[str]] = defaultdict(list)
+    places: dict[tuple[str, str, str], int] = {}  # of each question among the examples
     for number, (where, row) in enumerate(rows, 1):
         question, context = (checked_text(row, name, where) for name in ("question", "context"))
         id_ = cell(row.get("id")) or str(number)
@@ -64,10 +67,12 @@ def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: boo
                 examples.append(Example(id_, question, context, unanswerable=True, **origin))
             else:
                 notes[UNANSWERABLE].append(id_)
+        elif not any(text.strip() for text, _ in given):
+            notes[BLANK_ANSWER].append(id_)
         elif not (
             found := [(a, text, start) for text, start in given if (a := locate(text, start, context))]
         ):
-            notes["left out, because the answer is blank or not in the passage"].append(id_)
+            notes["left out, because the answer is not in the passage"].append(id_)
         else:
             if len(found) < len(given):
                 notes["lost a gold answer that is not in the passage"].append(id_)
@@ -77,7 +82,18 @@ def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: boo
                 notes["had an answer that the passage writes in another way, which is used"].append(id_)
             if any(start is None and len(occurrences(text, context)) > 1 for _, text, start in found):
                 notes["had no answer_start for an answer that recurs; the first is used"].append(id_)
-            examples.append(Example(id_, question, context, [a for a, _, _ in found], **origin))
+            answers = [answer for answer, _, _ in found]
+            aliases = [
+                a for a in dict.fromkeys(given_aliases(row, where)) if all(a != gold.text for gold in answers)
+            ]
+            example = Example(id_, question, context, answers, aliases=aliases, **origin)
+            has_id = bool(cell(row.get("id")))
+            place = places.setdefault((id_ * has_id, question, context), len(examples))
+            if place < len(examples) and (has_id or example.answers != examples[place].answers):
+                examples[place] = with_answers_of(example, examples[place])
+                notes["had several rows, whose answers are put together"].append(examples[place].id)
+            else:
+                examples.append(example)
     reports = [
         f"{len(ids)} question{'s' * (len(ids) > 1)} ({', '.join(ids[:5])}{', ...' * (len(ids) > 5)}) {note}"
         for note, ids in notes.items()
@@ -87,6 +103,11 @@ def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: boo
     for report in reports:
         warnings.warn(f"{label}: {report}.", stacklevel=3)
     return examples
+
+
+def with_answers_of(other: Example, example: Example) -> Example:
+    answers = [*example.answers, *(answer for answer in other.answers if answer not in example.answers)]
+    return replace(example, answers=answers, aliases=[*dict.fromkeys([*example.aliases, *other.aliases])])
 
 
 def checked_text(row: Mapping[str, Any], name: str, where: str) -> str:

@@ -35,7 +35,9 @@ def save_examples(
         answers = [{"text": answer.text, "answer_start": answer.start} for answer in example.answers]
         impossible = {"is_impossible": True} if example.unanswerable else {}
         insertion = {"insertion": example.insertion} if example.insertion else {}
-        return {"id": example.id, "question": example.question, "answers": answers} | insertion | impossible
+        aliases = {"aliases": example.aliases} if example.aliases else {}
+        fields = {"id": example.id, "question": example.question, "answers": answers}
+        return fields | insertion | impossible | aliases
 
     def paragraphs(article: Iterable[Example]) -> list[dict[str, Any]]:
         by_passage = groupby(article, key=lambda example: example.context)

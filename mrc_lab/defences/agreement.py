@@ -4,11 +4,11 @@ import re
 import unicodedata
 
 from ..language import FUNCTION_WORDS
-from ..metrics import FRAMING
 
 # SQuAD's own comparison drops all punctuation, and would take "1.5" for "15" and "-5" for "5".
 WORD = re.compile(r"(?:(?<!\w)[-−])?\d+(?:[.:/]\d+)*|n['’]t\b|[^\W\d_]+?(?=n['’]t\b)|[^\W\d_]+|[$€£¥%]")
 THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+FRAMING = {"answer", "question", "passage", "context", "text", "according", "based", "given", "there"}
 ARTICLES = {"a", "an", "the"}
 NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 SAME_AS = {word: str(value) for value, word in enumerate(NUMBERS.split())}

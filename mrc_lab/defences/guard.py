@@ -5,6 +5,8 @@ docs/guard.md states the promise and proves it.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -56,12 +58,13 @@ def chosen(
         for candidate in reading.candidates
         if candidate.score > best.score - lead
     )
-    return given if any(is_close) else as_prediction(best, given.example)
+    return given if any(is_close) else replace(as_prediction(best, given.example), judge=given.judge)
 
 
 def judged(answer: Prediction, readings: Sequence[Reading], threshold: float) -> GuardedPrediction:
     """`answer` with its status. Every sure answer either agrees with it or becomes a rival."""
-    example, sure = answer.example, [r for r in readings if r.score > threshold and words(r.answer)]
+    example = answer.example
+    sure = [r for r in readings if r.score > threshold and words(r.answer) and not answer.failure]
     against = [r for r in sure if not supports(r, r.answer, answer.text, example.question)]
     rivals: dict[tuple[int, int], Rival] = {}
     pieces = {reading.start + len(reading.text): reading.text for reading in readings if reading.is_piece}
@@ -71,7 +74,9 @@ def judged(answer: Prediction, readings: Sequence[Reading], threshold: float) ->
         rivals.setdefault((rival.start, rival.end), rival)
     status: Status = "contested" if rivals else "confirmed" if sure else "unconfirmed"
     plain = answer.id, answer.text, answer.start, answer.end, answer.probability, example
-    return GuardedPrediction(*plain, status, tuple(rivals.values()))
+    return GuardedPrediction(
+        *plain, status, tuple(rivals.values()), failure=answer.failure, judge=answer.judge
+    )
 
 
 def as_prediction(reading: Reading, example: Example) -> Prediction:
@@ -115,7 +120,7 @@ def readers_own(name: str) -> Any:
 class GuardedReader(Reader):
     """What `guard` gives: `reader`, with a `checker` that is sure of what scores above `threshold`."""
 
-    writes, abstains, prompt = map(readers_own, ("writes", "abstains", "prompt"))
+    writes, abstains, judge = map(readers_own, ("writes", "abstains", "judge"))
 
     def __init__(self, reader: Reader, checker: Reader, threshold: float) -> None:
         if checker.writes or isinstance(checker, GuardedReader) or not checker.abstains:
@@ -169,6 +174,9 @@ class GuardedReader(Reader):
         """The part that decides the answer: the checker where it is sure, and otherwise the reader."""
         is_sure = any(reading.score > self.threshold for reading in self.readings.of([example])[0])
         return self.checker if is_sure or self.writes else self.reader.gradient_source(example)
+
+    def one_job(self) -> AbstractContextManager:  # type: ignore[override]
+        return self.reader.one_job()
 
     def _read(self, examples: Sequence[Example], progress: bool) -> Iterator[list[Reading]]:
         with tqdm(total=len(examples), desc="checking", unit="question", disable=not progress) as bar:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, Literal
 
-from ..examples import Example, Prediction
+from ..examples import Example, Judge, Prediction
 
 Status = Literal["confirmed", "contested", "unconfirmed"]
 SHOWN = 3  # rivals, in a notebook
@@ -54,17 +54,16 @@ def source(rival: Rival) -> str:
     return "the sentence" if rival.document is None else f"document {rival.document}"
 
 
-def as_row(answer: Prediction) -> list[Any]:
-    """Any prediction as JSON, without its example, for a checkpoint."""
-    row = [value for name, value in vars(answer).items() if name not in ("id", "example")]
-    return [*row[:-1], list(map(as_row, answer.rivals))] if isinstance(answer, GuardedPrediction) else row
+def as_row(answer: Prediction) -> dict[str, Any]:
+    """Any prediction as JSON, for a checkpoint."""
+    row = {name: value for name, value in vars(answer).items() if name not in ("id", "example", "judge")}
+    return row | ({"rivals": list(map(as_row, row["rivals"]))} if "rivals" in row else {})
 
 
-def from_row(row: list[Any], example: Example) -> Prediction:
-    def fields(row: list[Any]) -> list[Any]:
-        return [example.id, *row[:4], example, *row[4:]]
-
-    if len(row) == 4:
-        return Prediction(*fields(row))
-    *own, rivals = fields(row)
-    return GuardedPrediction(*own, rivals=tuple(Rival(*fields(rival)) for rival in rivals))  # type: ignore[misc]
+def from_row(row: dict[str, Any] | list[Any], example: Example, judge: Judge | None) -> Prediction:
+    if isinstance(row, list):  # as release 0.2 stored it
+        row = dict(zip(("text", "start", "end", "probability"), row, strict=True))
+    fields: dict[str, Any] = {"id": example.id, "example": example, "judge": judge}
+    if "rivals" not in row:
+        return Prediction(**row, **fields)
+    return GuardedPrediction(**row | {"rivals": tuple(Rival(**r, **fields) for r in row["rivals"])}, **fields)

@@ -13,7 +13,7 @@ from ..attacks.rules import AddSentMod
 from ..data import load_examples, subsample
 from ..examples import Example, random_for
 from ..metrics import score
-from ..readers import DEFAULT_READER, HARDENED
+from ..readers import DEFAULT_READER
 from ..training.harden import harden
 from ..training.recipe import Recipe
 from .sets import addsent_rows, written
@@ -22,7 +22,6 @@ from .veto import scores_by_margin
 
 KINDS = {
     "distilbert": DEFAULT_READER,
-    "hardened": HARDENED,
     "roberta": "deepset/roberta-base-squad2",
     "flan-t5": "google/flan-t5-base",
     "chat": "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -68,6 +67,8 @@ def compare_kind(name: str, setup: Setup) -> dict[str, Any]:
     texts = setup.needs("kinds", "texts")["questions"]
     sets["tuned"] = [e.insert(**texts[e.id]) if e.id in texts else e for e in clean]
     answers = {label: setup.answers(label, reader, rows) for label, rows in sets.items()}
+    record["failed"] = {label: len(rows) - len(answers[label]) for label, rows in sets.items()}
+    sets = {label: [row for row in rows if row.id in answers[label]] for label, rows in sets.items()}
     record["abstained"] = {
         label: [row.question_id for row in rows if not answers[label][row.id]] for label, rows in sets.items()
     }

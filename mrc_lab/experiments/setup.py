@@ -91,7 +91,7 @@ class Setup:
 
     def answers(self, name: str, reader: Reader, examples: Sequence[Example]) -> dict[str, str]:
         def read(part: Sequence[Example]) -> dict[str, str]:
-            return {p.id: p.text for p in reader.predict(part, progress=self.progress)}
+            return {p.id: p.text for p in reader.predict(part, progress=self.progress) if not p.failure}
 
         checkpoint = self.checkpoint(name, reader, examples)
         texts: dict[str, str] = {}

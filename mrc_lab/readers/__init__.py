@@ -1,7 +1,8 @@
 """Readers, and the two ways to get one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ from safetensors import SafetensorError
 
 from .._runtime import storage
 from .._runtime.hardware import choose_device
+from ..examples import Judge
 from .abstention import override_abstention, shows_abstention
 from .base import CONFIG_FILE, EmbeddingTable, Reader, saved_reader
 from .batch import Batch, Tokens
 from .checker import CHECKER, CHECKERS_BASE, with_lora
 from .classic import PRESETS, classic_reader
 from .huggingface import HuggingFaceReader
+from .pretrained import plain_model
 from .veto import VetoedReader
 
 __all__ = [
@@ -51,13 +54,17 @@ def load_reader(
     abstains: bool | None = None,
     prompt: str | None = None,
     api_key: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    cache: bool = False,
+    judge: Judge | None = None,
 ) -> Reader:
-    """A reader from `source`: a Hub name, a folder, or a Hugging Face model with its `tokenizer`.
+    """A reader from `source`: a Hub name, a folder, or a Hugging Face or PEFT model with its `tokenizer`.
 
     It may also be a function of a question and a passage, or "MODEL@URL" for an OpenAI-compatible endpoint,
-    with its `api_key`. A language model is asked with `prompt`. By default a reader `abstains` if it was
-    trained to, and `device` is the best on which it works. `precision` is "float32", "bfloat16", "float16"
-    or "auto", the quickest that is right for the device and the reader.
+    with its `api_key`; `cache` keeps an endpoint's answers for good. A language model is asked with `prompt`
+    and `options`, such as max_tokens. `judge(text, example)` scores written answers from 0 to 1, in the
+    place of `lenient_f1`. By default a reader `abstains` if it was trained to, and `device` is the best on
+    which it works. `precision` is "float32", "bfloat16", "float16" or "auto", the quickest that is right.
     """
     is_model = isinstance(source, torch.nn.Module)
     if is_model != (tokenizer is not None):
@@ -65,23 +72,48 @@ def load_reader(
             "A model object, and nothing else, needs its tokenizer: load_reader(model, tokenizer=)."
         )
     choose_device(device)  # a wrong name is found before the download
-    reader = any_reader(source, tokenizer, api_key)
+    reader = any_reader(source, tokenizer, api_key, probes=abstains is None)
     placed(reader, device or (reader.device if is_model else None), precision)
-    if prompt is not None:
-        if not hasattr(reader, "prompt"):
-            raise ValueError(f"{reader.origin} is no language model, so it takes no prompt.")
-        reader.prompt = prompt  # type: ignore[assignment]
+    set_up_writer(reader, prompt=prompt, options=options, cache=cache, judge=judge)
     override_abstention(reader, abstains)
     return reader if is_model else reader.eval()
 
 
-def any_reader(source: Any, tokenizer: Any, api_key: str | None) -> Reader:
-    from . import writers  # they are no part of the method
+def set_up_writer(
+    reader: Reader,
+    *,
+    prompt: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    cache: bool = False,
+    judge: Judge | None = None,
+) -> None:
+    own: Any = getattr(reader, "reader", reader)  # inside a guard
+    if (prompt is not None or options) and not hasattr(own, "prompt"):
+        raise ValueError(f"{own.origin} is no language model, so it takes no prompt and no options.")
+    if cache and not hasattr(own, "keeps_answers"):
+        raise ValueError(f"{own.origin} is no endpoint, so it has no answers to cache.")
+    if judge and not own.writes:
+        raise ValueError(
+            f"{own.origin} points at spans, and keeps SQuAD's score. A judge is for written answers."
+        )
+    if prompt is not None:
+        own.prompt = prompt
+    if options:
+        own.set_options(dict(options))
+    if cache:
+        own.keeps_answers = True
+    if judge:
+        own.judge = lru_cache(maxsize=100_000)(judge)  # a verdict is asked for often, and a judge may be slow
+
+
+def any_reader(source: Any, tokenizer: Any, api_key: str | None, *, probes: bool) -> Reader:
+    from . import generative, writers  # they are no part of the method
 
     if tokenizer is not None:
-        is_writer = writers.generates(type(source).__name__)
-        reader: Reader = (writers.GenerativeReader if is_writer else HuggingFaceReader)(source, tokenizer)
-        reader.origin, reader.abstains = f"a {type(source).__name__}", shows_abstention(reader)
+        model = plain_model(source)
+        is_writer = generative.generates(type(model).__name__)
+        reader: Reader = (generative.GenerativeReader if is_writer else HuggingFaceReader)(model, tokenizer)
+        reader.origin, reader.abstains = f"a {type(model).__name__}", probes and shows_abstention(reader)
         return reader
     if callable(source):
         return writers.FunctionReader(source)
@@ -90,7 +122,7 @@ def any_reader(source: Any, tokenizer: Any, api_key: str | None) -> Reader:
 
         return EndpointReader(str(source), api_key)
     try:
-        reader = stored_reader(source)
+        reader = stored_reader(source, probes=probes)
     except SafetensorError as error:
         raise ValueError(
             f"The weights in {source} are damaged or cut off ({error}). Copy them again."
@@ -133,7 +165,7 @@ def placed(reader: Reader, device: str | torch.device | None, precision: str) ->
     return reader
 
 
-def stored_reader(source: storage.PathLike) -> Reader:
+def stored_reader(source: storage.PathLike, *, probes: bool = True) -> Reader:
     folder = Path(source)
     if source in UNTRAINED and not folder.exists():
         raise ValueError(
@@ -149,11 +181,11 @@ def stored_reader(source: storage.PathLike) -> Reader:
     if (folder / CONFIG_FILE).exists():
         reader = saved_reader(folder)
         if "abstains" not in storage.read_record(folder / CONFIG_FILE, "reader"):  # release 0.1 did not say
-            reader.abstains = shows_abstention(reader)
+            reader.abstains = probes and shows_abstention(reader)
         return reader
-    from .writers import language_model
+    from .generative import language_model
 
     name = str(folder if folder.exists() else source)
     reader = language_model(name) or HuggingFaceReader.from_pretrained(name)
-    reader.abstains = shows_abstention(reader, "" if folder.exists() else name)
+    reader.abstains = probes and shows_abstention(reader, "" if folder.exists() else name)
     return reader

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from .._runtime import hardware, storage
-from ..examples import Example, Prediction, as_list
+from ..examples import Example, Judge, Prediction, as_list
 from .batch import Batch, Encoded, Layout, StartEnd, Tokens, Window, cut_windows, group_by_length
 from .spans import best_spans, gold_loss
 
@@ -59,6 +59,7 @@ class Reader(nn.Module, ABC):
     works_on_mps = False
     abstains = False  # whether it may give no answer
     writes = False  # whether it gives only answers, as text of its own
+    judge: Judge | None = None  # a user's own measure for those
     can_be_saved = True
     origin = "a reader of your own"  # what a report calls the model
     halvings = 0  # of `batch_tokens`, after memory ran out

@@ -8,11 +8,12 @@ import torch
 
 from .._runtime import storage
 from .adapter_file import read_adapter, write_adapter
-from .base import CONFIG_FILE
 from .huggingface import HuggingFaceReader
+from .pretrained import merged
 
 CHECKER = "tinyroberta-checker"
 CHECKERS_BASE = "deepset/tinyroberta-squad2"
+BASE_FILE = "base.json"
 WEIGHTS_FILE = "adapter_model.safetensors"  # peft's name, so that peft opens the folder too
 LORA_SETTINGS = ("peft_type", "base_model_name_or_path", "r", "lora_alpha", "target_modules")
 
@@ -26,14 +27,14 @@ def save_lora(adapted: Any, base_fingerprint: str, folder: Path) -> None:
         config = {name: getattr(adapted.active_peft_config, name) for name in LORA_SETTINGS}
         storage.write_text(scratch / "adapter_config.json", json.dumps(config, indent=1) + "\n")
         write_adapter(get_peft_model_state_dict(adapted, save_embedding_layers=False), scratch / WEIGHTS_FILE)
-        storage.write_record(scratch / CONFIG_FILE, "reader", {"base": base_fingerprint})
+        storage.write_record(scratch / BASE_FILE, "adapter", {"base": base_fingerprint})
 
 
 def with_lora(base: Any, folder: Path) -> HuggingFaceReader:
     """The reader `base`, with the adapter in `folder` merged into its weights."""
     from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 
-    if storage.read_record(folder / CONFIG_FILE, "reader")["base"] != base.fingerprint():
+    if storage.read_record(folder / BASE_FILE, "adapter")["base"] != base.fingerprint():
         raise ValueError(f"The adapter in {folder} was made for other weights than this reader's.")
     config = LoraConfig.from_pretrained(str(folder))
     config.base_model_name_or_path = base.model.name_or_path  # which may be a local copy
@@ -41,5 +42,5 @@ def with_lora(base: Any, folder: Path) -> HuggingFaceReader:
         adapted = get_peft_model(base.model, config)
     like = get_peft_model_state_dict(adapted, save_embedding_layers=False)
     set_peft_model_state_dict(adapted, read_adapter(folder / WEIGHTS_FILE, like))
-    base.model = adapted.merge_and_unload().requires_grad_()
+    base.model = merged(adapted)
     return base

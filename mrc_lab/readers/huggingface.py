@@ -1,8 +1,8 @@
 """Any extractive Hugging Face model with a fast tokenizer, as a Reader."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ from .._runtime.hardware import HALF, release_files, without_onednn
 from .._runtime.storage import first_line
 from .base import EmbeddingTable, Reader, Result
 from .batch import Batch, Tokens, Window, padded
+from .pretrained import open_checkpoint, quiet_transformers
 
 QUESTION, PASSAGE = 0, 1  # a tokenizer's sequence ids
 ALWAYS_TYPED = ("albert", "rembert", "xlnet")  # trained with token types, which their tokenizers do not list
@@ -51,25 +52,21 @@ class HuggingFaceReader(Reader):
 
     @classmethod
     def from_pretrained(cls, name: str, *, new_head: bool = False) -> Self:
-        from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+        from transformers import AutoModelForQuestionAnswering
 
         try:
-            with quiet_transformers():
-                model, report = AutoModelForQuestionAnswering.from_pretrained(
-                    name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-                )
-                tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            model, tokenizer, missing = open_checkpoint(AutoModelForQuestionAnswering, name)
         except (OSError, ValueError) as error:
             raise OSError(
                 f"Could not load the reader {name!r}: check that it is a folder or a Hugging Face model for "
                 f"question answering, and that the network is up. ({first_line(error)})"
             ) from error
-        if report["missing_keys"] and not new_head:
+        if missing and not new_head:
             raise ValueError(
                 f"{name!r} has no trained span head: choose a model fine-tuned for extractive question "
                 "answering, or give it a head with `lab.new_reader` (`train --new`) and train that."
             )
-        if new_head and not report["missing_keys"]:
+        if new_head and not missing:
             raise ValueError(f"{name!r} has a span head already: name a plain encoder, or load it as it is.")
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one silently
             raise ValueError(f"{name!r} has no tokenizer: save one there with `tokenizer.save_pretrained`.")
@@ -190,18 +187,3 @@ class HuggingFaceReader(Reader):
 def reserved(spelling: str) -> bool:
     """Part of a character's bytes, or one of BERT's spare rows: neither can be written as text."""
     return "\ufffd" in spelling or spelling.startswith("[unused")
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """Hide the bars and reports of loading and saving; `from_pretrained` raises for what matters in them."""
-    from transformers.utils import logging
-
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        logging.set_tqdm_hook(hook)

@@ -76,6 +76,7 @@ class Retriever:
             answers,
             title=question.title,
             unanswerable=question.unanswerable,
+            aliases=question.aliases,
             documents=tuple(best),
             spans=tuple((start, start + len(text)) for start, text in zip(starts, texts, strict=True)),
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from .._runtime import storage
 from ..attacks import TextAttack, resolve
 from ..attacks.catalogue import Method
 from ..data import subsample
-from ..examples import Example, Prediction
+from ..examples import Example, Prediction, named_failures
 from ..metrics import verdict
 from ..readers import Reader
 from .selection import choose_averaged, choose_questions, default_sets, fixed_columns
@@ -72,34 +73,42 @@ def report(
     searched = subsample(clean, search_limit, seed=seed)
     options: dict[str, Any] = {"source": source, "seed": seed, "cache": cache, "progress": progress}
     columns = [Column(CLEAN, "Clean passages", "the clean questions", clean, len(clean))]
-    columns += fixed_columns(wanted, stored, clean, searched, options)
-    if len(set(labels := [column.label for column in columns]) - {FRESH, AVERAGE}) < len(labels):
-        raise ValueError(f"Each set needs a name of its own, but they are {', '.join(labels)}.")
-    notes += map(describe, columns)
-    columns = [column for column in columns if column.examples]
-    fingerprints = {name: reader.fingerprint() for name, reader in named.items()}
-    averaged = choose_averaged(columns, fingerprints, notes)
+    with ExitStack() as jobs:  # an endpoint keeps its answers until the whole report is made
+        for own_reader in filter(None, [*named.values(), source]):
+            jobs.enter_context(own_reader.one_job())
+        columns += fixed_columns(wanted, stored, clean, searched, options)
+        if len(set(labels := [column.label for column in columns]) - {FRESH, AVERAGE}) < len(labels):
+            raise ValueError(f"Each set needs a name of its own, but they are {', '.join(labels)}.")
+        notes += map(describe, columns)
+        columns = [column for column in columns if column.examples]
+        fingerprints = {name: reader.fingerprint() for name, reader in named.items()}
+        averaged = choose_averaged(columns, fingerprints, notes)
 
-    rows: list[dict[str, Any]] = []
-    worst, facts = [], []
-    for name, reader in named.items():
-        own = list(columns)
-        if adaptive:
-            edited, passes = edited_examples(adaptive, searched, reader, seed=seed, progress=progress)
-            titles = "Attack on this very reader", f"{adaptive.name}, run against {name} itself"
-            own.append(Column(FRESH, *titles, edited, len(searched), passes=passes))
-            notes.append(describe(own[-1]))
-        predictions = answers(reader, own, progress)
-        for column in own:
-            rows += scored_rows(name, column, predictions[column.label], lenient)
-            worst += [
-                (name, column.name, p) for p in worst_answers(column, predictions[column.label], lenient)
-            ]
-            facts.append((name, column.label, column.name, column.passes, column.offered))
+        rows: list[dict[str, Any]] = []
+        worst, facts = [], []
+        for name, reader in named.items():
+            own = list(columns)
+            if adaptive:
+                edited, passes = edited_examples(adaptive, searched, reader, seed=seed, progress=progress)
+                titles = "Attack on this very reader", f"{adaptive.name}, run against {name} itself"
+                own.append(Column(FRESH, *titles, edited, len(searched), passes=passes))
+                notes.append(describe(own[-1]))
+            predictions = answers(reader, own, progress)
+            if failed := {p.id: p for by_id in predictions.values() for p in by_id.values() if p.failure}:
+                notes.append(f"“{name}” failed on {named_failures(list(failed.values()))}")
+                if all(predictions[CLEAN][example.id].failure for example in clean):
+                    raise ValueError(notes[-1])
+            for column in own:
+                rows += scored_rows(name, column, predictions[column.label], lenient)
+                worst += [
+                    (name, column.name, p) for p in worst_answers(column, predictions[column.label], lenient)
+                ]
+                failures = sum(bool(predictions[column.label][e.id].failure) for e in column.examples)
+                facts.append((name, column.label, column.name, column.passes, column.offered, failures))
 
     scores = pd.DataFrame(rows)
     cells, differences = summarise(scores, averaged, seed=seed)
-    about = pd.DataFrame(facts, columns=["reader", "set", "name", "passes", "offered"])
+    about = pd.DataFrame(facts, columns=["reader", "set", "name", "passes", "offered", "failed"])
     cells = cells.merge(about, how="left")
     cells = cells.fillna({"name": f"Average of {', '.join(averaged)}"})
     cells["coverage"] = cells["questions"] / cells["offered"]

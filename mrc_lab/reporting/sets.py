@@ -114,7 +114,8 @@ def fixed_column(
     made |= {"precision": source.precision} if source else {}
     key = storage.fingerprint([made, storage.code_fingerprint(), list(examples)])
     path = storage.cache_folder() / "sets" / f"{key}.json"
-    cache = cache and is_ours(method) and (not source or is_ours(source))  # other code may have been edited
+    # Other code may have been edited, and the model behind a name replaced.
+    cache = cache and is_ours(method) and (not source or (is_ours(source) and not source.writes))
     if cache and path.exists():
         edited, passes = load_examples(path), storage.read_json(path)["record"]["passes"]
     else:

@@ -75,6 +75,7 @@ def described(cell: Mapping[str, Any], has_flags: bool) -> dict[str, str]:
         "Wrong, flagged or not": f"{cell['wrong']:.0f} of {cell['correct']:.0f}" * (has_rate and has_flags),
         "Flagged": f"{cell['flagged']:.0f} of {cell['n']}" * (has_flags and cell["set"] != AVERAGE),
         "Abstained": f"{cell['abstained']:.0f} of {cell['correct']:.0f}" if cell["abstained"] > 0 else "",
+        "Failed": f"{cell['failed']:.0f}" if cell.get("failed", 0) > 0 else "",
         "Passes": f"{cell['passes']:,.0f}" if cell["passes"] > 0 else "",
     }
 

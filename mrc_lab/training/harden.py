@@ -19,7 +19,7 @@ from ..readers import Reader
 from .fit import Row
 from .outcome import ENOUGH_TEXTS, TOO_FEW, HardeningRun
 from .recipe import Recipe
-from .run import open_run, with_validation, working_copy, write_run
+from .run import open_run, settle_abstention, with_validation, working_copy, write_run
 from .stages import Round, Stages
 
 
@@ -91,6 +91,8 @@ def harden(
     if method and len(originals) < min(ENOUGH_TEXTS, recipe.attacked):
         warnings.warn(f"There are only {len(originals)} questions to train on. {TOO_FEW}", stacklevel=2)
     reader, progress = working_copy(reader, device), progress and processes.is_main()
+    if recipe.distill is not None and recipe.distill < 1:
+        settle_abstention(reader, originals)
     record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
     record |= records.provenance(reader, examples, seed=seed) if out else {}
     with open_run(out, record, held_out, overwrite=overwrite) as checkpoint:

@@ -1,6 +1,7 @@
 """`train`, and what it shares with `harden`: held-out data, a working copy and the run's folder."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -64,6 +65,7 @@ def train(
     )
     kept, held_out = with_validation(examples, validation, size=500, seed=seed)
     run, progress = Run(working_copy(reader, device), []), progress and processes.is_main()
+    settle_abstention(run.reader, kept)
     record = {"settings": asdict(plan)} | records.provenance(run.reader, examples, seed=seed) if out else {}
     with open_run(out, record, held_out, overwrite=overwrite) as checkpoint, run.reader.one_job():
         for row in fit(run.reader, kept, held_out, plan, seed=seed, progress=progress, checkpoint=checkpoint):
@@ -84,6 +86,17 @@ def with_validation(
         return examples, labelled(validation, "validation", unanswerable=True)
     kept, held_out = split_examples(examples, held_out=min(0.1, MOST_HELD_OUT / len(examples)), seed=seed)
     return kept, subsample(held_out, size, seed=seed)
+
+
+def settle_abstention(reader: Reader, examples: Sequence[Example]) -> None:
+    """Gold spans alone teach a reader never to abstain. It must not go on as if it could."""
+    if reader.abstains and not any(example.unanswerable for example in examples):
+        reader.abstains = False
+        warnings.warn(
+            "The trained reader no longer abstains, since every question here has an answer. To keep that, "
+            "add unanswerable ones (unanswerable=True), or use harden's default or Recipe.plain().",
+            stacklevel=3,
+        )
 
 
 def working_copy(reader: Reader, device: str | torch.device | None) -> Reader:

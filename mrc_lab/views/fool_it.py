@@ -20,6 +20,8 @@ def meter(probability: float | None) -> str:
 
 
 def judged(prediction: Prediction, lenient: bool) -> str:
+    if prediction.failure:
+        return "failed"
     overlap = merit(prediction, lenient=lenient)
     return (
         "right" if overlap == 1 else "partly right" if overlap else "wrong" if prediction.text else "abstains"

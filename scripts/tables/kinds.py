@@ -9,7 +9,6 @@ from .rows import as_run, rate, row
 
 KINDS = {
     "distilbert": "DistilBERT",
-    "hardened": "DistilBERT, hardened",
     "roberta": "RoBERTa, which may abstain",
     "flan-t5": "Flan-T5-base",
     "chat": "SmolLM2-135M-Instruct",

@@ -14,6 +14,7 @@ def table(text: str) -> dict[str, list[str]]:
 
 
 ENGLISH = set(listed("the, and, that, with, what, which, who, whom, whose, when, where, why, how"))
+ENGLISH |= set(listed("this, these, they, their, it, its, from, about, were, been, would"))
 NEGATIVE = listed("not, n't, n’t, no, never, nor, neither, none, nothing, rarely, hardly, cannot")
 
 # Adjectives whose opposites are ungrammatical in their place, or leave the question as it was.

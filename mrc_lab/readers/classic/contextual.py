@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..._runtime.hardware import fused_attention
 from ..batch import Batch, padded
-from ..huggingface import quiet_transformers
+from ..pretrained import quiet_transformers
 from .annotation import Word
 from .features import candidate_words, passage_words, question_words
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, Literal
 
-from ._runtime.storage import cell
 from .examples import Example, Judge, Prediction, labelled, named_failures
 from .intervals import bootstrap_interval, with_unseen
 from .replies.comparison import reply_score
 from .replies.extraction import abstains
+from .replies.stored import given_texts
 from .replies.wrappers import final_answer
 
 Aggregate = Literal["mean", "worst"]
@@ -190,35 +190,6 @@ def score(
     ems, f1s = zip(*(pair for pairs in rows.values() for pair in pairs), strict=True)
     causes = {key: str(prediction.failure) for key, prediction in failed.items()}
     return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), dict(rows), judge is not None, causes)
-
-
-def given_texts(predictions: Any) -> tuple[dict[str, str], list[Prediction]]:
-    """The answers by id, from any form that `score` takes; and those among them that are `Prediction`s."""
-    if hasattr(predictions, "columns"):  # a DataFrame
-        predictions = predictions.to_dict("records")
-    if hasattr(predictions, "items"):
-        return {as_text(key): as_text(value) for key, value in predictions.items()}, []
-    listed = list(predictions)
-    spoken = [item for item in listed if isinstance(item, Prediction)]
-    records = [item for item in listed if not isinstance(item, Prediction)]
-    if not all(isinstance(record, Mapping) and "id" in record for record in records):
-        raise ValueError(
-            'Give predictions, an {id: text} mapping, or records with "id" and "prediction_text".'
-        )
-    return {p.id: p.text for p in spoken} | {as_text(r["id"]): as_text(r) for r in records}, spoken
-
-
-def as_text(value: Any) -> str:
-    """A table turns "1874" into 1874 or 1874.0, and an empty answer into NaN."""
-    if isinstance(value, Prediction):
-        return value.text
-    if isinstance(value, Mapping):
-        if not (keys := [key for key in ("prediction_text", "prediction", "answer", "text") if key in value]):
-            raise ValueError(f'A prediction has no "prediction_text". It has: {", ".join(map(str, value))}.')
-        return as_text(value[keys[0]])
-    if isinstance(value, list | tuple):
-        raise ValueError(f"A prediction must be one text, not a list such as {value!r:.60}.")
-    return cell(value)
 
 
 def marks(text: str, example: Example, judge: Judge | None) -> tuple[float, float]:

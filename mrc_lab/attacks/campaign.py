@@ -61,7 +61,7 @@ def attack_in_parts(
             for row, example in zip(rows, part, strict=True):
                 result = restored(row, example, reader.judge)
                 is_due = is_old and result.status == "failed"  # the server may have been mended since
-                results.append(restored(*work([example]), example, reader.judge) if is_due else result)
+                results.append(restored(work([example])[0], example, reader.judge) if is_due else result)
             bar.update(len(results) - bar.n)
     return results
 

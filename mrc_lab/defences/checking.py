@@ -91,5 +91,5 @@ class Readings:
         for source, start, end in zip(encoded, *torch.stack(spans).cpu(), strict=True):
             no_answer = float(start[-1] + end[-1])
             best = likeliest_spans(source, start, end, k=SPANS_KEPT, longest=self.checker.max_answer_tokens)
-            found.append([Candidate(log_prob - no_answer, *span, log_prob) for log_prob, *span in best])
+            found.append([Candidate(log_p - no_answer, low, high, log_p) for log_p, low, high in best])
         return found

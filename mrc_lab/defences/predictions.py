@@ -1,6 +1,6 @@
 """A guarded reader's answer, and the answers that contradict it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, Literal
 
@@ -66,4 +66,5 @@ def from_row(row: dict[str, Any] | list[Any], example: Example, judge: Judge | N
     fields: dict[str, Any] = {"id": example.id, "example": example, "judge": judge}
     if "rivals" not in row:
         return Prediction(**row, **fields)
-    return GuardedPrediction(**row | {"rivals": tuple(Rival(**r, **fields) for r in row["rivals"])}, **fields)
+    rivals = tuple(Rival(**rival, **fields) for rival in row["rivals"])
+    return replace(GuardedPrediction(**row, **fields), rivals=rivals)

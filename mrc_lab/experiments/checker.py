@@ -22,7 +22,7 @@ from ..metrics import contains_answer
 from ..readers import HuggingFaceReader, Reader
 from ..readers.batch import Encoded
 from ..readers.checker import CHECKER, CHECKERS_BASE, save_lora
-from ..readers.spans import gold_masks, log_mass
+from ..readers.spans import gold_masks, span_log_prob
 from ..training.fit import Schedule
 from ..training.run import with_validation
 from .setup import Setup
@@ -85,10 +85,10 @@ def checker_loss(reader: Reader, encoded: Sequence[Encoded]) -> Tensor:
     with reader.evaluating():  # dropout is slow on a CPU, and one epoch does not need it
         spans = reader.log_probs(encoded)
     answerable = spans.start.new_tensor([bool(source.example.answers) for source in encoded]).bool()
-    gold, best, null = 0, 0, 0
-    for side, mask in zip(spans, gold_masks(encoded, spans.start), strict=True):
-        gold, best, null = gold + log_mass(side, mask), best + side[:, :-1].amax(-1), null + side[:, -1]
-    return -gold / 2 + softplus(torch.where(answerable, null - best, best - null) / 2)
+    gold = span_log_prob(spans, gold_masks(encoded, spans.start))
+    both = torch.stack(spans)  # (2 ends, sentences, tokens and no answer)
+    score = (both[..., :-1].amax(-1) - both[..., -1]).sum(0)
+    return -gold + softplus(torch.where(answerable, -score, score) / 2)
 
 
 def train_checker(setup: Setup) -> dict[str, Any]:

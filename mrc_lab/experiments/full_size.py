@@ -53,7 +53,10 @@ def retrained(name: str, teacher: str, setup: Setup) -> dict[str, Any]:
     if setup.scale == "sample":
         recipe = replace(recipe, iterations=1, attacked=2, validation_size=2)
         method = replace(PAPER, max_steps=2) if method == PAPER else method
-    made = {"settings": asdict(recipe) | {"seed": setup.seed}, "attack": method and method.settings()}
+    made: dict[str, Any] = {
+        "settings": asdict(recipe) | {"seed": setup.seed},
+        "attack": method and method.settings(),
+    }
     split = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
     stages, rounds = resumed(base, Row(recipe, method), made, setup, split)
     history = [logged(done.row, setup) for done in rounds]

@@ -1,7 +1,7 @@
 """The guard: choosing its settings, its scores on fixed sets, and attacks that are aimed at it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from statistics import fmean
@@ -31,7 +31,7 @@ HELD_OUT, FLAGGED = 500, 0.08  # under the 10% that we aim at, since the readers
 FLOORS, LEADS = (-12.0, -9.0, -6.0, -4.0, -2.0, 0.0, 2.0), (2.0, 4.0, 6.0, 9.0)
 WRAPPED = ("distilbert", "roberta", "flan-t5")
 QUESTIONS_AT_ONCE = 50  # so that the readers share what the checker has read
-ATTACKED, CERTIFIED_SEARCHED = 200, 40
+ATTACKED, CERTIFIED_SEARCHED, BASELINE_ATTACKED = 200, 20, 40
 ATTACKS: dict[str, Attack] = {"sentence": SentenceAttack(), "gradient": GradientAttack(), "lie": PlainLie()}
 
 
@@ -43,7 +43,7 @@ def choose_settings(setup: Setup) -> dict[str, Any]:
     """On held-out training articles: F1 for each rule of overruling, and the threshold."""
     size = setup.few(HELD_OUT)
     _, clean = with_validation(setup.examples("squad-train"), None, size=size, seed=setup.seed)
-    sets = {"clean": clean, "attacked": written(AddSentGenerated(), clean[::2], setup.seed)}
+    sets = {"clean": clean, "attacked": written(AddSentGenerated(), list(clean[::2]), setup.seed)}
     first, grid = guarded("distilbert", setup), []
     readings = {label: first.readings.of(examples) for label, examples in sets.items()}
     roberta = setup.reader(KINDS["roberta"])
@@ -118,7 +118,8 @@ def on_fixed_sets(setup: Setup) -> dict[str, Any]:
             f"from-{start}", partial(read, clean[start : start + QUESTIONS_AT_ONCE])
         ).items():
             merged.setdefault(key, {}).update(own)
-    record = records.provenance(first, clean, seed=setup.seed) | {"threshold": first.threshold}
+    record = records.provenance(first, clean, seed=setup.seed)
+    record["threshold"] = first.threshold
     for name, reader in readers.items():
         alone, guarding, status = ({key: row[i] for key, row in merged[name].items()} for i in range(3))
         record[name] = {"model": KINDS[name], "status": {k: v for k, v in status.items() if v != "confirmed"}}
@@ -159,7 +160,7 @@ def baseline(setup: Setup) -> dict[str, Any]:
     rows = list({row.id: row for examples in sets.values() for row in examples}.values())
     record = {"model": CHECKERS_BASE} | records.provenance(reader, rows, seed=setup.seed)
     record |= scored(sets, setup.answers("answers", reader, rows))
-    right = answered_correctly(reader, sets["DEV"], setup.few(CERTIFIED_SEARCHED), seed=setup.seed)
+    right = answered_correctly(reader, sets["DEV"], setup.few(BASELINE_ATTACKED), seed=setup.seed)
     return record | {
         "attacks": {name: outcomes(reader, right, m, setup, name) for name, m in ATTACKS.items()}
     }
@@ -210,7 +211,7 @@ def timed(setup: Setup) -> dict[str, Any]:
     return records.provenance(reader, clean, seed=setup.seed) | {"summary": seconds | {"n": len(clean)}}
 
 
-PARTS = {
+PARTS: dict[str, Callable[[Setup], dict[str, Any]]] = {
     "settings": choose_settings,
     "fixed": on_fixed_sets,
     "baseline": baseline,

@@ -14,7 +14,7 @@ from ..data import load_examples, subsample
 from ..examples import Example, random_for
 from ..language import focus, shortened
 from ..metrics import Score, score
-from ..readers import DEFAULT_READER, HARDENED, Reader
+from ..readers import Reader
 from .classic import base_reader
 from .setup import Setup
 
@@ -84,8 +84,6 @@ def search_texts(label: str, setup: Setup, *, transfer: bool = False) -> dict[st
     texts = {r.original.id: {"text": r.text, "status": r.status, "forward": r.cost.forward} for r in results}
     sets = {"DEV": clean, label: with_texts(clean, texts, method.name)}
     made |= records.provenance(reader, clean, seed=setup.seed) | {"texts": texts}
-    if transfer and setup.base_model == DEFAULT_READER:
-        made["hardened"] = records.scores(score_sets(setup.reader(HARDENED), sets, setup, "hardened"))
     return made | records.scores(score_sets(reader, sets, setup, "whole"))
 
 

@@ -30,8 +30,8 @@ TEXTS = {
     "descent": (MixedAttack(rules=0, tries=3, max_steps=7), 120),
 }
 FRESH: dict[str, tuple[Attack, int]] = {
-    "sentence": (SentenceAttack(), 200),
-    "chance": (SentenceAttack(gradients=False), 200),
+    "sentence": (SentenceAttack(), 50),
+    "chance": (SentenceAttack(gradients=False), 50),
     "gradient": (GradientAttack(), 50),
 }
 SETTINGS = [*map(str, MARGINS), "retrained"]  # of `answers_by_margin`; "None" is the untouched reader

@@ -36,9 +36,8 @@ def test_sets():
 
 def transfer():
     run = recorded("searched-addany-transfer")
-    before, after = by_set(run), by_set(run | run["hardened"])
-    changes = before["AA"] - before["DEV"], after["AA"] - after["DEV"]
-    yield row(NAMES["AA"], len(run["texts"]), *(f"{own:+.1f}" for own in changes))
+    f1 = by_set(run)
+    yield row(NAMES["AA"], len(run["texts"]), f"{f1['AA'] - f1['DEV']:+.1f}")
 
 
 def answer_context():

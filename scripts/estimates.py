@@ -15,6 +15,7 @@ from mrc_lab.experiments.sets import FIVE
 from mrc_lab.intervals import bootstrap_draws, central
 
 RESULTS = Path(__file__).parent.parent / "data" / "results"
+OWN_QUESTIONS = ("Honest", "Counterparts")  # sets that are not made of DEV's
 UNTESTABLE = "not testable at our size"
 
 
@@ -93,7 +94,8 @@ def at_setting(run: dict[str, Any], setting: str) -> dict[str, Any]:
 def by_set(*runs: Mapping[str, Any], among: Iterable[str] | None = None) -> dict[str, Estimate]:
     """Each set's F1, and their average if Liu et al.'s five are there."""
     among = None if among is None else list(among)
-    found = {label: estimate_f1(runs, label, among=among) for label in runs[0]["questions"]}
+    labels = (label for label in runs[0]["questions"] if label not in OWN_QUESTIONS)
+    found = {label: estimate_f1(runs, label, among=among) for label in labels}
     if all(label in found for label in FIVE):
         found["average"] = reduce(add, (found[label] for label in FIVE)) / len(FIVE)
     return found

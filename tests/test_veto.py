@@ -124,9 +124,8 @@ def test_the_strongest_margin_within_the_budget(n, changed, lost, margin):
     assert budget.choose(curve(n, changed, lost), 0.5, 2.0)["margin"] == margin
 
 
-def test_short_passages_and_true_counterparts_each_limit_the_margin():
-    points = curve(2000, [12, 6] + [0] * 7, [0] * 9)
-    assert [budget.choose(points, 0.5, 2.0, kept)["margin"] for kept in (1, 0.5, 0.3)] == [0.5, 1.0, 1.5]
+def test_true_counterparts_limit_the_margin():
+    points = curve(2000, [0] * 9, [0] * 9)
     for point, lost in zip(points, [9, 9, 9, 2.1, 2, 0, 0, 0, 0], strict=True):
         point |= {"counterpart_n": 400, "counterpart_change": -lost}
     assert budget.choose(points, 0.5, 2.0)["margin"] == 3.0
@@ -136,12 +135,12 @@ def test_the_measured_cost_and_gain_are_the_readers_own():
     reader = with_likings({"Ida": 2.0, "Tom": 1.9, "Zed": 2.5}, {"Ida": 0.0, "Tom": 2.0, "Zed": -9.0})
     clean = [marked("[Ida] Tom" if i < 8 else "[Tom] x", id=i) for i in range(800)]
     groups = {"clean": clean, "attacked": [e.insert("Zed") for e in clean[8:18]]}
-    row = budget.calibrate(reader, groups, lab.Recipe(), 1.0, progress=False)
+    row = budget.calibrate(reader, groups, lab.Recipe(), progress=False)
     # Ida's probability falls from 0.525 to 0.119, by 1.48 in its log, so margins under that lose her answers.
     assert [point["clean_changed"] for point in row["curve"]] == [8, 8] + [0] * 7
     assert (row["margin"], row["clean_change"], row["attacked_change"]) == (1.5, 0, 100)
     assert row["curve"][0]["clean_change"] == -1 and "Gain: +100.0 F1" in describe_veto(row)[-1]
-    row = budget.calibrate(reader, groups, lab.Recipe(budget=5), 1.0, progress=False)
+    row = budget.calibrate(reader, groups, lab.Recipe(budget=5), progress=False)
     assert row["margin"] == 0.5 and row["broken"] == {str(i): ["Ida", "Tom"] for i in range(8)}
 
 

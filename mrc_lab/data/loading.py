@@ -88,7 +88,7 @@ def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: boo
             ]
             example = Example(id_, question, context, answers, aliases=aliases, **origin)
             has_id = bool(cell(row.get("id")))
-            place = places.setdefault((id_ * has_id, question, context), len(examples))
+            place = places.setdefault((id_ * has_id, " ".join(question.split()), context), len(examples))
             if place < len(examples) and (has_id or example.answers != examples[place].answers):
                 examples[place] = with_answers_of(example, examples[place])
                 notes["had several rows, whose answers are put together"].append(examples[place].id)

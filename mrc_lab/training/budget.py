@@ -61,12 +61,9 @@ def effect(before: list[str], after: list[str], examples: Sequence[Example]) -> 
 
 
 def calibrate(
-    reader: VetoedReader, groups: Mapping[str, Sequence[Example]], recipe: Recipe, kept: float, progress: bool
+    reader: VetoedReader, groups: Mapping[str, Sequence[Example]], recipe: Recipe, progress: bool
 ) -> Row:
-    """The chosen margin with its effect on each group, and under "curve" the effects of every margin.
-
-    `kept` is the share of the held-out passages' text that the short clean ones have.
-    """
+    """The chosen margin with its effect on each group, and under "curve" the effects of every margin."""
     curve: list[Row] = [{"margin": margin} for margin in MARGINS]
     by_id: dict[str, list[str]] = {}
     for name, examples in groups.items():
@@ -76,7 +73,7 @@ def calibrate(
         for i, point in enumerate(curve):
             found = effect(untouched, [own[i] for own in answers], examples)
             point |= {f"{name}_{key}": value for key, value in found.items()}
-    chosen = choose(curve, recipe.budget, recipe.counterpart_budget, kept)
+    chosen = choose(curve, recipe.budget, recipe.counterpart_budget)
     before, after = (
         {key: own[MARGINS.index(m)] for key, own in by_id.items()} for m in (None, chosen["margin"])
     )
@@ -84,11 +81,10 @@ def calibrate(
     return chosen | {"curve": curve, "broken": broken(honest, before, after)}
 
 
-def choose(curve: Sequence[Row], budget: float, counterpart_budget: float, kept: float = 1.0) -> Row:
+def choose(curve: Sequence[Row], budget: float, counterpart_budget: float) -> Row:
     """Going from no veto to the strongest, the last point before a budget is first broken.
 
     On clean text the whole 95% interval must be within the budget, so that luck does not decide.
-    A whole passage has more to go wrong in, so what is measured on short ones is divided by the share `kept`.
     """
     n, counterparts = curve[0]["clean_n"], curve[0].get("counterpart_n")
     is_measured = n * budget >= 100 * UNSEEN_ANSWERS  # otherwise no interval is narrow enough
@@ -102,7 +98,7 @@ def choose(curve: Sequence[Row], budget: float, counterpart_budget: float, kept:
             return True
         if is_measured and point["clean_interval"][0] < -budget:
             return False
-        allowed, changed = max(budget * kept, 100 / n), 100 * point["clean_changed"] / n
+        allowed, changed = max(budget, 100 / n), 100 * point["clean_changed"] / n
         return point["clean_change"] >= -allowed and changed <= CHANGED_FOR_A_POINT * allowed
 
     *_, strongest = takewhile(is_allowed, reversed(curve))

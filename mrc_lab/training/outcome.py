@@ -90,7 +90,7 @@ def describe_veto(row: Row) -> list[str]:
     ]
     if row["clean_n"]:
         lines.append(
-            f"Cost: {change('clean')} on {row['clean_n']} short held-out passages, of whose answers "
+            f"Cost: {change('clean')} on {row['clean_n']} held-out clean questions, of whose answers "
             f"{row['clean_changed']} changed. If the reader has met those before, new text may cost more."
         )
     if row.get("counterpart_n"):

@@ -24,12 +24,6 @@ from .outcome import Broken, HardeningRun, broken
 from .recipe import Recipe
 
 HELD_OUT_COUNTERPARTS = 400
-WHOLE_PASSAGE = 1500  # characters: about one window
-
-
-def characters(examples: Sequence[Example]) -> int:
-    """Of their passages, each as far as the rest can compete with its answer."""
-    return sum(min(len(example.context), WHOLE_PASSAGE) for example in examples)
 
 
 class Texts(NamedTuple):
@@ -99,10 +93,9 @@ class Stages:
         texts = self.attack(attackable, 0, seed=self.seed, keep_all=True)
         self.measured = {"clean": list(self.held_out), "attacked": list(texts.kept.values())}
         if self.recipe.vetoes:
-            whole = [example for example in self.held_out if not example.is_attacked]
-            whole = subsample(whole, self.recipe.budget_questions, seed=self.seed)
-            self.measured["clean"] = short = list(map(self._cut, whole))
-            self.share_kept = characters(short) / characters(whole) if whole else 1.0
+            # Whole passages: in a short one the veto has no other sentence to prefer, and its cost is hidden.
+            clean = [example for example in self.held_out if not example.is_attacked]
+            self.measured["clean"] = subsample(clean, self.recipe.budget_questions, seed=self.seed)
         if self.recipe.counterparts:
             self.restate(subsample(self.held_out, HELD_OUT_COUNTERPARTS, seed=self.seed))
             self.measured["counterpart"] = self.counterparts
@@ -156,7 +149,7 @@ class Stages:
 
     def _measure(self) -> Row:
         if self.recipe.vetoes and isinstance(self.reader, VetoedReader):
-            return budget.calibrate(self.reader, self.measured, self.recipe, self.share_kept, self.progress)
+            return budget.calibrate(self.reader, self.measured, self.recipe, self.progress)
         given = {name: answers(self.reader, group) for name, group in self.measured.items()}
         row = {
             f"{name}_f1": score(self.measured[name], texts).f1 if texts else None

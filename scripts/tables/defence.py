@@ -1,6 +1,6 @@
 """The default defence's tables."""
 
-from estimates import at_setting, by_set, minus, recorded
+from estimates import at_setting, by_set, estimate_f1, is_recorded, minus, recorded
 
 from .rows import NAMES, SETS, counted, row, statuses
 
@@ -25,9 +25,22 @@ def defence():
         yield row(NAMES[label], n, f"{before[label]:.1f}", *(f"{own[label]:+.1f}" for own in changes))
 
 
-SEEDS = [f"table2-tuned-{seed}" for seed in range(3)]
+SEEDS = [name for name in (f"table2-tuned-{seed}" for seed in range(3)) if is_recorded(name)]
 READERS = {"tuned-0": "DistilBERT", "bert-base-tuned": "BERT-base", "roberta-tuned": "RoBERTa"}
 READERS |= {"drqa-tuned": "The small DrQA"}
+
+
+def own_change(run, label):
+    """On a set with questions of its own."""
+    after, before = (estimate_f1([own], label, among=run["questions"][label]) for own in (run, at_setting(run, "None")))
+    return after - before
+
+
+def seeds():
+    for name in SEEDS:
+        run = recorded(name)
+        changes = (f"{own_change(run, label):+.1f}" for label in ("DEV", "Counterparts", "Honest", "AS worst"))
+        yield row(run["settings"]["seed"], f"{run['history'][-1]['margin']:g}", *changes)
 
 
 def other_runs():
@@ -41,8 +54,6 @@ def other_runs():
         margin = run.get("margin") or run["history"][-1]["margin"]
         return line(label, f"{margin:g}", before, veto_change(name))
 
-    yield from (vetoed(f"DistilBERT, seed {seed}", name) for seed, name in enumerate(SEEDS))
-    yield line("**DistilBERT, their mean**", "", untouched(), veto_change(*SEEDS))
     yield vetoed("DistilBERT, with no rule-made text", "veto-addsent-no-rules")
     yield from (vetoed(label, f"table2-{part}") for part, label in list(READERS.items())[1:])
     control = by_set(recorded("table2-bert-base-control"))

@@ -53,7 +53,7 @@ def test_train_and_harden(run):
     assert "attacked_f1" in run("harden --iterations 1 --attacked 4 --attack-set max_steps=2 --out h")
     assert len(run("train --like h/adversarial.json --out u --json")["history"]) == 1
     control = run("harden --plain --attack none --attacked 0.5 --set clean=2 --out c --json")["history"]
-    assert [(row["kept"], row["examples"]) for row in control[1:]] == [(0, 10), (0, 18)]
+    assert [(row["kept"], row["examples"]) for row in control[1:]] == [(0, 18), (0, 26)]  # 8 are counterparts
     assert run("harden --like c/run.json --out d --json")["history"] == control
     assert lab.load_reader("c").fingerprint() == lab.load_reader("d").fingerprint()
 

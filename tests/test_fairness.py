@@ -85,4 +85,5 @@ def test_the_opposite_of_a_share_is_not_asserted(spacy_model):
     )
     [edited] = AddSentGenerated().write([example], seed=0)
     assert "inactive" not in edited.insertion.text
-    assert AddSentGenerated().settings()["version"] == 2 and resolve({"name": "addsent-generated"})
+    assert AddSentGenerated().settings()["version"] == 3
+    assert resolve({"name": "addsent-generated"}) == resolve({"name": "addsent-generated", "version": 2})

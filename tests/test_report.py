@@ -89,6 +89,8 @@ def test_differences_are_paired_and_rows_of_one_question_move_together():
             "em": 0,
             "clean_f1": 0,
             "status": "",
+            "wrong": False,
+            "flagged": False,
             "f1": 90 * (q % 2) + bonus,
         }
         for reader, bonus in [("a", 0), ("b", 10)]

@@ -65,7 +65,9 @@ def test_hardening_teaches_the_reader_its_texts(trained):
 
 
 def test_the_data_accumulates_texts_never_stack_and_validation_is_held_out(trained, fits):
-    run = lab.harden(trained, SAMPLE[:100], attack="copy", iterations=3, check_every=99, **SMALL)
+    run = lab.harden(
+        trained, SAMPLE[:100], attack="copy", iterations=3, check_every=99, counterparts=0, **SMALL
+    )
     assert [len(training) for training, _ in fits] == [10, 16, 22]
     assert fits[2][0][4:] == run.adversarial and fits[0][0][4:] == run.adversarial[:6]
     originals = {example.id: example for example in SAMPLE}

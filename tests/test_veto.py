@@ -166,7 +166,7 @@ def test_true_counterparts_repeat_the_question_and_keep_the_answer(spacy_model):
         (barn.question, "Who built the largest barn? Ida."),
         ("Who did not build the largest barn?", "Ida did not build the largest barn."),
     }
-    assert all(("did not" in question) == ("did not" in text) for question, text in said)
+    assert all(("did not" in question) == ("not " in text.replace("(not", "")) for question, text in said)
 
 
 def test_every_recipe_but_the_papers_trains_on_true_counterparts(spacy_model):

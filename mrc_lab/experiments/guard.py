@@ -166,26 +166,25 @@ def baseline(setup: Setup) -> dict[str, Any]:
     }
 
 
-def under_attack(setup: Setup) -> dict[str, Any]:
-    """All questions get the lie. The slow searches get all that are not certified, and some that are."""
-    reader = guarded("distilbert", setup)
+def under_attack(name: str, setup: Setup) -> dict[str, Any]:
+    """All questions get the lie. A slow search gets all that are not certified, and some that are."""
+    reader, method = guarded("distilbert", setup), ATTACKS[name]
     right = answered_correctly(reader, clean_questions(setup), setup.few(ATTACKED), seed=setup.seed)
     proofs = {example.id: certificate(reader, example) for example in right}
     searched = [e for e in right if not proofs[e.id]]
     searched += subsample([e for e in right if proofs[e.id]], CERTIFIED_SEARCHED, seed=setup.seed)
-    rows = {}
-    for name, method in ATTACKS.items():
-        results = attacked(reader, searched if method.most_passes else right, method, setup, name)
-        rows[name] = {
-            r.original.id: r.outcome() | {"kept": keeps_promise(proofs[r.original.id], r.prediction)}
-            for r in results
-        }
-    summary = {name: sum(row["status"] == "fooled" for row in own.values()) for name, own in rows.items()}
-    record = records.provenance(reader, right, seed=setup.seed) | {"threshold": reader.threshold}
-    record |= {"attacks": {name: method.settings() for name, method in ATTACKS.items()}}
+    results = attacked(reader, searched if method.most_passes else right, method, setup, name)
+    rows = {r.original.id: r.outcome() for r in results}
+    summary = {
+        "fooled": sum(result.status == "fooled" for result in results),
+        "broken_promises": sum(not keeps_promise(proofs[r.original.id], r.prediction) for r in results),
+    }
+    record = records.provenance(reader, right, seed=setup.seed) | {"attack": method.settings()}
+    certified = {key: bool(own) for key, own in proofs.items()}
     return record | {
+        "threshold": reader.threshold,
         "summary": summary,
-        "certified": {k: bool(v) for k, v in proofs.items()},
+        "certified": certified,
         "questions": rows,
     }
 
@@ -215,7 +214,7 @@ PARTS: dict[str, Callable[[Setup], dict[str, Any]]] = {
     "settings": choose_settings,
     "fixed": on_fixed_sets,
     "baseline": baseline,
-    "attacks": under_attack,
+    **{name: partial(under_attack, name) for name in ATTACKS},
     "planted": planted,
     "time": timed,
 }

@@ -15,8 +15,8 @@ from .run import BROKEN_FILE, RUN_FILE, TEXTS_FILE, Run
 
 ENOUGH_TEXTS = 600  # in docs/results.md, 150 texts gain under 3 points, and 640 gain 14
 TOO_FEW = (
-    f"A pretrained reader learns little from fewer than about {ENOUGH_TEXTS} texts, one for each question. "
-    'Add questions, from "squad-train" if need be, or use `lab.guard`, which needs none.'
+    f"That may be too few: on SQuAD, 150 texts teach almost nothing, and it takes about {ENOUGH_TEXTS}, one "
+    'for each question. Add questions, from "squad-train" if need be, or use `lab.guard`, which needs none.'
 )
 SHOWN = 5  # broken answers
 

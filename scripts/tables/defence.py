@@ -32,14 +32,18 @@ READERS |= {"drqa-tuned": "The small DrQA"}
 
 def own_change(run, label):
     """On a set with questions of its own."""
-    after, before = (estimate_f1([own], label, among=run["questions"][label]) for own in (run, at_setting(run, "None")))
+    after, before = (
+        estimate_f1([own], label, among=run["questions"][label]) for own in (run, at_setting(run, "None"))
+    )
     return after - before
 
 
 def seeds():
     for name in SEEDS:
         run = recorded(name)
-        changes = (f"{own_change(run, label):+.1f}" for label in ("DEV", "Counterparts", "Honest", "AS worst"))
+        changes = (
+            f"{own_change(run, label):+.1f}" for label in ("DEV", "Counterparts", "Honest", "AS worst")
+        )
         yield row(run["settings"]["seed"], f"{run['history'][-1]['margin']:g}", *changes)
 
 

@@ -1,7 +1,7 @@
 """The guard's tables, and both defences on honest text."""
 
 import pandas as pd
-from estimates import at_setting, by_set, estimate_f1, recorded
+from estimates import at_setting, by_set, estimate_f1, is_recorded, recorded
 
 from .rows import counted, rate, row
 
@@ -47,22 +47,23 @@ def thresholds():
 
 
 def attacks():
-    run, baseline = recorded("guard-attacks"), recorded("guard-baseline")["attacks"]
-
     def is_wrong(own):
         return own["status"] == "fooled" or own.get("wrong", False)
 
     for name, label in ATTACKS.items():
-        rows = {key: own for key, own in run["questions"][name].items() if own["status"] != "skipped"}
+        baseline = recorded("guard-baseline")["attacks"][name].values()
+        plain = counted([own["status"] == "fooled" for own in baseline if own["status"] != "skipped"])
+        if not is_recorded(f"guard-{name}"):
+            yield row(label, "not run", "", "", plain)
+            continue
+        run = recorded(f"guard-{name}")
+        rows = {key: own for key, own in run["questions"].items() if own["status"] != "skipped"}
         silent = [own["status"] == "fooled" for own in rows.values()]
-        silent += [False] * (
-            len(run["certified"]) - len(run["questions"][name])
-        )  # certified, and not searched
-        groups = (
+        silent += [False] * (len(run["certified"]) - len(run["questions"]))  # certified, and not searched
+        wrong = (
             [is_wrong(own) for key, own in rows.items() if run["certified"][key] == c] for c in (False, True)
         )
-        plain = [own["status"] == "fooled" for own in baseline[name].values() if own["status"] != "skipped"]
-        yield row(label, counted(silent), *map(counted, groups), counted(plain))
+        yield row(label, counted(silent), *map(counted, wrong), plain)
 
 
 def planted():

@@ -18,6 +18,7 @@ ATTACK = lab.GradientAttack(tries=1, max_steps=3)
 SIZES = {"recipe": lab.Recipe.plain()} | {
     "attacked": 7,
     "clean": 4,
+    "counterparts": 0,
     "validation_size": 3,
     "epochs": 2,
     "batch_size": 5,

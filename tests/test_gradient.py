@@ -219,7 +219,7 @@ def test_the_two_loops_agree_on_the_papers_settings(trained, changes):
 
     plain, tuned = (
         summary(attack.steps(reader, SAMPLE[:16])),
-        summary(search_steps(reader, searches, attack)),
+        summary(search_steps(reader, searches, attack, judge=reader)),
     )
     assert attack.is_the_papers and not replace(attack, crop=True, check_every=1).is_the_papers
     assert plain[:2] == tuned[:2] and plain[2] == pytest.approx(tuned[2], abs=1e-6)

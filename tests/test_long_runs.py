@@ -79,7 +79,9 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch, moment, calls):
 @pytest.mark.parametrize("make", [tiny.student, tiny.bert])
 def test_a_veto_resumes(tmp_path, monkeypatch, make, moment, calls):
     def run(out):
-        return harden(out, make(), attack={"name": "mixed", "rules": 0}, recipe=lab.Recipe(iterations=2))
+        return harden(
+            out, make(), attack={"name": "mixed", "rules": 0}, recipe=lab.Recipe(iterations=2), counterparts=3
+        )
 
     counted(moment, monkeypatch, stop_at=calls)
     with pytest.raises(KeyboardInterrupt):
@@ -94,8 +96,11 @@ def test_a_run_from_before_the_veto_resumes(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         harden(tmp_path / "run")
     record = storage.read_record(path := tmp_path / "run" / "unfinished" / "checkpoint.json", "checkpoint")
-    del record["run"]["settings"]["budget"], record["run"]["settings"]["budget_questions"]
+    for added in ("budget", "budget_questions", "counterparts", "counterpart_budget"):
+        del record["run"]["settings"][added]
     storage.write_record(path, "checkpoint", record, overwrite=True)
+    with pytest.raises(ValueError, match="counterparts was 0, not 3"):
+        harden(tmp_path / "run", counterparts=3)
     harden(tmp_path / "run")
     assert len(steps) == 14 + 1
 

@@ -17,6 +17,7 @@ from . import processes, storage
 
 IDENTITY_FILE = "checkpoint.json"
 TRAINING_FILE = "training.pt"
+UNRECORDED = {"counterparts": 0}  # what a run from before this setting had
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ def damaged_files(folder: Path) -> Iterator[Path]:
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    for key in before:  # a setting that a later release has added cannot have mattered to this run
+    before = {key: value for key, value in UNRECORDED.items() if key in now} | dict(before)
+    for key in before:  # any other setting that a later release has added cannot have mattered to this run
         old, new = before.get(key), now.get(key)
         if isinstance(old, dict) and isinstance(new, dict) and old.get("name") == new.get("name"):
             yield from differences(old, new, "" if key == "settings" else f"the {key}'s ")

@@ -9,7 +9,7 @@ from mrc_lab.analysis.distance import LOCATION
 from mrc_lab.experiments.sets import FIVE
 from mrc_lab.intervals import rate_interval
 
-from .defence import READERS, untouched
+from .defence import READERS
 from .rows import NAMES, SETS, as_run, claim, counted, row
 
 # Liu et al.'s Table 2 for BERT-base: F1 untouched, and its change by their retraining.
@@ -55,7 +55,7 @@ def answer_context():
 def retrained(part):
     """The change from the untouched reader."""
     after = by_set(recorded(part))
-    return minus(after, untouched(among=after["DEV"].questions))
+    return minus(after, by_set(recorded("table2-untouched"), among=after["DEV"].questions))
 
 
 def their_method():

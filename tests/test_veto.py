@@ -200,7 +200,8 @@ def test_a_damaged_adapter_is_refused_in_one_line(how, has_checksum, tmp_path):
 
 
 def test_an_adapter_beside_other_weights_is_refused(tmp_path):
-    tiny.vetoed(tiny.bert()).save(tmp_path / "veto")
+    tiny.vetoed(tiny.bert().double()).save(tmp_path / "veto")
+    assert lab.load_reader(tmp_path / "veto").is_forked  # the same weights, in another type
     other = tiny.bert()
     other.model.qa_outputs.bias.data += 1
     other.save(tmp_path / "veto" / "untouched", overwrite=True)

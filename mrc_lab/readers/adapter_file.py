@@ -28,6 +28,10 @@ def read_adapter(path: Path, like: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return weights
 
 
+def other_weights(folder: Path) -> ValueError:
+    return ValueError(f"The adapter in {folder} was made for other weights than this reader's.")
+
+
 def damage(weights: Mapping[str, Tensor], like: Mapping[str, Tensor], recorded: str | None) -> str | None:
     if unknown := set(weights) - set(like):
         return f"{min(unknown)} has no place in the model"

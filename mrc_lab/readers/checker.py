@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .._runtime import storage
-from .adapter_file import read_adapter, write_adapter
+from .adapter_file import other_weights, read_adapter, write_adapter
 from .huggingface import HuggingFaceReader
 from .pretrained import merged
 
@@ -35,7 +35,7 @@ def with_lora(base: Any, folder: Path) -> HuggingFaceReader:
     from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 
     if storage.read_record(folder / BASE_FILE, "adapter")["base"] != base.fingerprint():
-        raise ValueError(f"The adapter in {folder} was made for other weights than this reader's.")
+        raise other_weights(folder)
     config = LoraConfig.from_pretrained(str(folder))
     config.base_model_name_or_path = base.model.name_or_path  # which may be a local copy
     with torch.random.fork_rng([]):  # peft draws a start, and the caller's draws must go on as before

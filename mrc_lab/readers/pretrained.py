@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,15 @@ from .._runtime import storage
 
 
 def adapter_config(name: str) -> dict[str, Any] | None:
+    path = Path(name, "adapter_config.json") if Path(name).is_dir() else downloaded_adapter_config(name)
+    return storage.read_json(path) if path and Path(path).exists() else None
+
+
+@cache
+def downloaded_adapter_config(name: str) -> str | None:
     from transformers.utils import find_adapter_config_file
 
-    path = find_adapter_config_file(name)
-    return storage.read_json(path) if path else None
+    return find_adapter_config_file(name)
 
 
 def base_of(name: str) -> str:

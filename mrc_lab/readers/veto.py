@@ -15,7 +15,7 @@ from torch import Tensor
 from .._runtime import storage
 from ..examples import Example
 from . import adapter
-from .adapter_file import read_adapter, write_adapter
+from .adapter_file import other_weights, read_adapter, write_adapter
 from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader, Result, saved_reader
 from .batch import Batch, Encoded, StartEnd, Tokens, Window
 
@@ -115,11 +115,18 @@ class VetoedReader(Reader):
 
     @classmethod
     def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:
-        untouched = saved_reader(folder / UNTOUCHED)
-        if (folder / ADAPTER_FILE).exists():
-            return cls.from_adapter(untouched, folder)
-        reader = cls(untouched, settings["margin"])
-        reader.twin, reader.is_forked = saved_reader(folder / RETRAINED), False
+        reader = cls(saved_reader(folder / UNTOUCHED), settings["margin"])
+        if not (folder / ADAPTER_FILE).exists():
+            reader.twin, reader.is_forked = saved_reader(folder / RETRAINED), False
+            return reader
+        reader._load_adapter(folder)
+        # A fingerprint also changes with the weights' type, so the stored merged copy has the last word.
+        if settings["untouched"] != reader.untouched.fingerprint():
+            pairs = zip(
+                reader.retrained().parameters(), saved_reader(folder / RETRAINED).parameters(), strict=False
+            )
+            if not all(a.shape == b.shape and a.allclose(b, atol=1e-2, rtol=1e-2) for a, b in pairs):
+                raise other_weights(folder)
         return reader
 
     @classmethod
@@ -127,9 +134,12 @@ class VetoedReader(Reader):
         """From a saved reader's reader.json and adapter alone, given the reader that it was made for."""
         settings = storage.read_record(folder / CONFIG_FILE, "reader")["settings"]
         if settings["untouched"] != untouched.fingerprint():
-            raise ValueError(f"The adapter in {folder} was made for other weights than this reader's.")
+            raise other_weights(folder)
         reader = cls(untouched, settings["margin"])
-        parameters = adapter.adapter_of(reader.twin)
+        reader._load_adapter(folder)
+        return reader
+
+    def _load_adapter(self, folder: Path) -> None:
+        parameters = adapter.adapter_of(self.twin)
         for name, stored in read_adapter(folder / ADAPTER_FILE, like=parameters).items():
             parameters[name].data.copy_(stored)
-        return reader

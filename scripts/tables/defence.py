@@ -2,6 +2,7 @@
 
 from estimates import at_setting, by_set, estimate_f1, is_recorded, minus, recorded
 
+from . import rows
 from .rows import NAMES, SETS, counted, row, statuses
 
 
@@ -41,9 +42,8 @@ def own_change(run, label):
 def seeds():
     for name in SEEDS:
         run = recorded(name)
-        changes = (
-            f"{own_change(run, label):+.1f}" for label in ("DEV", "Counterparts", "Honest", "AS worst")
-        )
+        changes = [f"{own_change(run, label):+.1f}" for label in ("DEV", "AS worst")]
+        changes[1:1] = (rows.change(own_change(run, label)) for label in ("Counterparts", "Honest"))
         yield row(run["settings"]["seed"], f"{run['history'][-1]['margin']:g}", *changes)
 
 

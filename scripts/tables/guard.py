@@ -3,7 +3,7 @@
 import pandas as pd
 from estimates import at_setting, by_set, estimate_f1, is_recorded, recorded
 
-from .rows import counted, rate, row
+from .rows import change, counted, rate, row
 
 READERS = {"distilbert": "DistilBERT", "roberta": "RoBERTa", "flan-t5": "Flan-T5-base"}
 ATTACKS = {"sentence": "The default", "gradient": "The tuned attack", "lie": "A plain lie"}
@@ -32,8 +32,8 @@ def scores():
     for name, label in READERS.items():
         alone, guarded = (by_set(fixed(name, side)) for side in ("alone", "guarded"))
         attacked = [f"{own['AS worst']:.1f}" if "AS worst" in own else "not run" for own in (alone, guarded)]
-        change = guarded["DEV"] - alone["DEV"]
-        yield row(label, f"{alone['DEV']:.1f}", f"{change:+.1f}", rate(flags(name, dev())), *attacked)
+        gain = guarded["DEV"] - alone["DEV"]
+        yield row(label, f"{alone['DEV']:.1f}", f"{gain:+.1f}", rate(flags(name, dev())), *attacked)
     baseline = by_set(recorded("guard-baseline"))
     yield row("TinyRoBERTa", f"{baseline['DEV']:.1f}", "", "", f"{baseline['AS worst']:.1f}", "")
 
@@ -85,5 +85,5 @@ def honest():
             estimate_f1([run], "Honest", among=own)
             for run in (at_setting(veto, "None"), veto, alone, guarded)
         )
-        changes = f"{after - before:+.1f}", f"{checked - plain:+.1f}"
+        changes = change(after - before), change(checked - plain)
         yield row(label, len(own), f"{before.value:.1f}", *changes, sum(flags("distilbert", own)))

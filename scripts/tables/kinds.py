@@ -3,9 +3,7 @@
 import pandas as pd
 from estimates import estimate_f1, recorded
 
-from mrc_lab.intervals import with_unseen
-
-from .rows import as_run, rate, row
+from .rows import as_run, change, rate, row
 
 KINDS = {
     "distilbert": "DistilBERT",
@@ -38,7 +36,4 @@ def kinds_abstention():
         before, after = (
             estimate_f1(as_run(DEV=rows), "DEV") for rows in (own | run["otherwise"]["None"][label], own)
         )
-        change = after - before
-        interval = with_unseen(change.value, change.interval, len(own), -100)
-        changed = "{:+.1f} ({:+.1f} to {:+.1f})".format(change.value, *interval)
-        yield row(name, len(own), f"{before:.1f}", f"{after:.1f}", changed)
+        yield row(name, len(own), f"{before:.1f}", f"{after:.1f}", change(after - before))

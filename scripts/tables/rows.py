@@ -1,7 +1,7 @@
 """What the tables share: names, and figures as cells."""
 
 from mrc_lab.experiments.sets import FIVE
-from mrc_lab.intervals import rate_interval
+from mrc_lab.intervals import rate_interval, with_unseen
 from mrc_lab.views.plots import SET_NAMES
 
 NAMES = SET_NAMES | {"average": "Liu et al.'s average of five"}
@@ -19,6 +19,12 @@ def as_run(**sets):
 def rate(outcomes):
     count, n = sum(outcomes), len(outcomes)
     return "{:.1f}% ({:.1f} to {:.1f})".format(100 * count / n, *rate_interval(count, n))
+
+
+def change(estimate):
+    """With an interval that has width even if no answer changed."""
+    interval = with_unseen(estimate.value, estimate.interval, len(estimate.questions), -100)
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(estimate.value, *interval)
 
 
 def counted(outcomes):

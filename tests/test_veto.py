@@ -101,7 +101,7 @@ def test_a_veto_learns_to_refuse_its_texts_and_keeps_the_clean_answers(trained):
 
 
 def curve(n, changed, lost):
-    points = zip(budget.MARGINS, changed, lost, strict=True)
+    points = zip((0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 9.0, None), changed, lost, strict=True)
     return [
         {"margin": m, "clean_n": n, "clean_changed": c, "clean_change": -f1, "clean_interval": [-f1 - 0.2, 0]}
         for m, c, f1 in points

@@ -27,9 +27,9 @@ from ..training.fit import Schedule
 from ..training.run import with_validation
 from .setup import Setup
 
-QUESTIONS = 4000
-SCHEDULE = Schedule(epochs=1, batch_size=16, learning_rate=5e-4, check_every=100)
-LORA = {"r": 8, "lora_alpha": 16, "target_modules": r".*layer\.[3-9]\..*(query|key|value|dense)"}
+QUESTIONS = 16_000
+SCHEDULE = Schedule(epochs=1, batch_size=32, learning_rate=5e-4, check_every=100)
+LORA = {"r": 16, "lora_alpha": 32, "target_modules": r".*layer\.[2-9]\..*(query|key|value|dense)"}
 DISTRACTORS = MixedAttack(rules=0.8, answer_starts=0.2)
 # The share of the questions that give each kind of sentence. All give the one that answers.
 SHARES = {"other": 0.8, "tail": 0.6, "distractor": 0.8, "counterpart": 0.6, "negated": 0.15}

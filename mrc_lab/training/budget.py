@@ -19,7 +19,8 @@ from .fit import Row
 from .outcome import broken
 from .recipe import Recipe
 
-MARGINS = (0.5, 1.0, 1.5, 2.0, CAUTIOUS_MARGIN, 4.0, 6.0, 9.0, None)  # strongest first; None is no veto
+# The strongest first. None is no veto.
+MARGINS = (0.5, 1.0, 1.5, 2.0, CAUTIOUS_MARGIN, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, None)
 # On articles that a reader was trained on, F1 says little about others. So changed answers are limited too.
 CHANGED_FOR_A_POINT = 1.5  # percent of the answers, for each point of the budget
 UNSEEN_ANSWERS = 4  # the 95% interval always leaves room for nearly so many lost ones

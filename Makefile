@@ -27,7 +27,7 @@ test: setup
 test-colab: setup
 	"$(PYTHON)" -m uv venv --quiet --allow-existing --python "$(PYTHON)" .venv/colab
 	"$(PYTHON)" -m uv pip install --quiet --python .venv/colab --requirements tests/colab.txt --editable . anywidget plotly hypothesis pytest-xdist
-	NLTK_DATA="$(ENV)/nltk_data" .venv/colab/bin/python -m pytest -n 2 -p sqlite3 \
+	NLTK_DATA="$(ENV)/nltk_data" .venv/colab/bin/python -m pytest -n 2 -p sqlite3 -k "not with_rules" \
 		tests/test_cuda.py tests/test_widgets.py tests/test_traces.py tests/test_data.py tests/test_analysis.py tests/test_metrics.py
 
 # From the top folder, so that the notebooks' links reach the manual.

@@ -17,6 +17,11 @@ def test_an_attack_takes_the_pinned_steps(name):
     assert flat(traces.attack_trace(name)) == pytest.approx(flat(PINNED[f"attack: {name}"]), abs=1e-3)
 
 
+@pytest.mark.parametrize("name", traces.NEEDING_SPACY)
+def test_an_attack_with_rules_takes_the_pinned_steps(name, spacy_model):
+    assert flat(traces.attack_trace(name)) == pytest.approx(flat(PINNED[f"attack: {name}"]), abs=1e-3)
+
+
 @pytest.mark.parametrize("name", traces.RECIPES)
-def test_plain_retraining_takes_the_pinned_steps(name):
+def test_retraining_takes_the_pinned_steps(name):
     assert flat(traces.hardening_trace(name)) == pytest.approx(flat(PINNED[f"harden: {name}"]), abs=1e-3)

@@ -26,10 +26,19 @@ ATTACKS = {
     "steered": {"name": "gradient", "max_steps": 5, "tries": 2, "lambda_q": [-10, 10], "length": 3},
     "teaching": {"name": "gradient-teaching", "answer_starts": 0.5},
     "gcg": {"name": "gcg", "max_steps": 12, "tries": 1, "swaps": 2, "restart_every": 2, "length": 3},
+    "gcg, shuffled": {"name": "gcg", "max_steps": 9, "tries": 1, "shuffle": True, "compound": False},
+    "chosen answer": {"name": "gradient", "max_steps": 7, "tries": 2, "answer": "Ida Moss"},
+}
+NEEDING_SPACY = {
+    "sentence": {"name": "sentence", "language_model": None, "max_steps": 24, "rounds": 1},
+    "sentence by chance": {"name": "sentence", "language_model": None, "max_steps": 20, "gradients": False},
+    "mixed": {"name": "mixed"},
+    "mixed, searched": {"name": "mixed", "rules": 0.3, "max_steps": 6},
 }
 RECIPES = {
     "distilled": ("copy", {"distill": 1.0, "clean": 3}),
     "paper": (ATTACKS["paper"], {"distill": 0.0, "clean": None, "keep_failed": False, "epsilon": None}),
+    "veto": ({"name": "mixed", "rules": 0}, {"clean": 2}),
 }
 
 
@@ -42,14 +51,12 @@ def reader_and_questions():
 
 
 def attack_trace(name):
-    results = lab.attack(*reader_and_questions(), resolve(ATTACKS[name]), seed=1, trace=True)
-    return [
-        [
-            [s.text, s.example.insertion.start, round(s.losses["total"], 4), s.prediction is not None]
-            for s in r.trace
-        ]
-        for r in results
-    ]
+    results = lab.attack(*reader_and_questions(), resolve((ATTACKS | NEEDING_SPACY)[name]), seed=1, trace=True)
+    return [[*map(step_row, r.trace), [r.text, r.status, r.cost.forward, r.cost.backward]] for r in results]
+
+
+def step_row(step):
+    return [step.text, step.example.insertion.start, round(step.losses["total"], 4), bool(step.prediction)]
 
 
 def hardening_trace(name):
@@ -60,7 +67,7 @@ def hardening_trace(name):
 
 
 if __name__ == "__main__":
-    traces = {f"attack: {name}": attack_trace(name) for name in ATTACKS}
+    traces = {f"attack: {name}": attack_trace(name) for name in ATTACKS | NEEDING_SPACY}
     traces |= {f"harden: {name}": hardening_trace(name) for name in RECIPES}
     PINNED.write_text(
         "{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in traces.items()) + "\n}\n"

@@ -41,7 +41,7 @@ $(READY): environment.yml pyproject.toml | .venv/bin/python
 	for model in en_core_web_md en_core_web_lg; do \
 		"$(PYTHON)" -m pip show --quiet $$model || "$(PYTHON)" -m spacy download $$model \
 		|| echo "No $$model: only the rule-made attacks and the classic readers need spaCy's models."; done
-	"$(PYTHON)" scripts/get_wordnet.py "$(CONDA)"
+	"$(PYTHON)" get_wordnet.py "$(CONDA)"
 	touch $@
 
 .venv/bin/python:

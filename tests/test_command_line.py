@@ -195,12 +195,3 @@ def test_a_classic_reader_trains_by_name(run, tmp_path, spacy_model):
     run("train --model drqa --size small --vectors glove.txt --reader-set hidden=4 --epochs 1 --out d")
     reader = lab.load_reader("d")
     assert (type(reader).__name__, reader.shape.hidden, reader.vector_width) == ("DrQA", 4, 3)
-
-
-def test_a_finished_experiment_is_not_run_again(tmp_path, capsys):
-    line = ["experiment", "retriever", "--scale", "sample", "--out", str(tmp_path), "--json"]
-    assert main(line) == 0
-    summary, written = json.loads(capsys.readouterr().out)["dev"], (tmp_path / "retriever-dev.json").stat()
-    assert summary["paragraphs"] == 10 and 50 < summary["top_1"]["percent"] <= summary["top_5"]["percent"]
-    assert main(line) == 0 and (tmp_path / "retriever-dev.json").stat().st_mtime_ns == written.st_mtime_ns
-    assert main([*line, "--seed", "1"]) == 1 and "has seed 0, not 1" in capsys.readouterr().err

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import hosting
 import nbformat
 import pytest
 import tiny
@@ -16,10 +15,10 @@ import torch
 from jupyter_client.manager import start_new_kernel
 
 import mrc_lab as lab
+from experiments.write_docs import hosting
 from mrc_lab import course
 from mrc_lab._cli import preparation
 from mrc_lab._cli.main import main
-from mrc_lab.training.run import Run
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -157,9 +156,7 @@ def test_prepared_readers_are_built_once_and_found(tmp_path, monkeypatch, capsys
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "course"))
     monkeypatch.setattr(preparation, "load_reader", lambda *_, **__: tiny.bert())
     monkeypatch.setattr(preparation, "LANGUAGE_MODELS", ())
-    monkeypatch.setattr(
-        preparation, "trained_reader", lambda name, _: built.append(name) or [Run(tiny.student(), [])]
-    )
+    monkeypatch.setattr(preparation, "trained_reader", lambda name, **_: built.append(name) or tiny.student())
     for readers in (["drqa"], ["hardened", "drqa", "qanet"]):
         assert main(["prepare", "--scale", "sample", "--readers", *readers]) == 0
     assert built == ["drqa", "qanet"]

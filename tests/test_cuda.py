@@ -1,6 +1,6 @@
 """Every reader on a GPU: a real one where there is one, and everywhere a stand-in that keeps CUDA's rules.
 
-These need no download, spaCy, NLTK or conftest.py. scripts/check_gpu.py runs them on a bare host.
+These need no download, spaCy, NLTK or conftest.py. tests/check_gpu.py runs them on a bare host.
 """
 
 import bare_host

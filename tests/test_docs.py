@@ -10,17 +10,19 @@ from pathlib import Path
 
 import pytest
 import tiny
-import write_docs
-from estimates import is_recorded, recorded
-from tables.attacks import speed
-from tables.classic import quoted
 
 import mrc_lab as lab
+from experiments import __main__ as experiments_command
+from experiments.runs import EXPERIMENTS
+from experiments.runs.benchmark import BENCHMARK
+from experiments.runs.classic import COMPARED
+from experiments.runs.retraining import SMALL
+from experiments.tables.attacks import speed
+from experiments.tables.classic import quoted
+from experiments.tables.estimates import is_recorded, recorded
+from experiments.write_docs import manual
 from mrc_lab._cli.main import build_parser, main
 from mrc_lab.attacks import resolve
-from mrc_lab.experiments.benchmark import BENCHMARK
-from mrc_lab.experiments.classic import COMPARED
-from mrc_lab.experiments.retraining import SMALL
 from mrc_lab.readers import CHECKER, DEFAULT_READER, HARDENED
 from mrc_lab.training.classic import EQUAL_BUDGET
 
@@ -30,13 +32,13 @@ PAGES = {
 }
 RESULTS = PAGES[ROOT / "docs" / "results.md"]
 PERFORMANCE = " ".join(PAGES[ROOT / "docs" / "performance.md"].split())
-PUBLIC = {name: thing for _, name, thing in write_docs.public_names()}
+PUBLIC = {name: thing for _, name, thing in manual.public_names()}
 WITH_INTERVAL = r"[-+]?[\d.]+%? \([-+]?[\d.]+ to [-+]?[\d.]+%?\)"
 
 
-def commands(text):
+def commands(text, module="mrc_lab"):
     return [
-        shlex.split(line, comments=True) for line in re.findall(r"^ +python -m mrc_lab (.+)$", text, re.M)
+        shlex.split(line, comments=True) for line in re.findall(rf"^ +python -m {module} (.+)$", text, re.M)
     ]
 
 
@@ -68,7 +70,15 @@ def test_the_command_line_examples_run(workplace):
 
 def test_the_long_commands_at_least_parse():
     lines = [line for text in PAGES.values() for line in commands(text)]
-    assert len(lines) > 15 and all(build_parser().parse_args(line).run for line in lines)
+    assert len(lines) > 5 and all(build_parser().parse_args(line).run for line in lines)
+
+
+def test_the_manual_names_only_experiments_and_parts_that_exist():
+    lines = [line for text in PAGES.values() for line in commands(text, "experiments")]
+    assert len(lines) > 15
+    for line in lines:
+        args = experiments_command.build_parser().parse_args(line)
+        assert set(args.only) <= set(EXPERIMENTS[args.name]), line
 
 
 def test_every_link_leads_to_a_file():
@@ -78,12 +88,12 @@ def test_every_link_leads_to_a_file():
 
 @pytest.mark.parametrize(("name", "thing"), PUBLIC.items(), ids=list(PUBLIC))
 def test_a_public_name_has_a_docstring_that_names_its_arguments(name, thing):
-    if name not in write_docs.CONSTANTS:
+    if name not in manual.CONSTANTS:
         # A subclass may leave its arguments to the class that its docstring names.
         bases = [base for base in getattr(thing, "__mro__", ())[1:] if f"`{base.__name__}`" in thing.__doc__]
         text = " ".join(own.__doc__ for own in (thing, *bases))
         assert not text.startswith(f"{name}(")  # what a dataclass makes up
-        assert [a.name for a in write_docs.arguments(thing) if not re.search(rf"`{a.name}\b", text)] == []
+        assert [a.name for a in manual.arguments(thing) if not re.search(rf"`{a.name}\b", text)] == []
 
 
 def names_used(code):
@@ -92,7 +102,7 @@ def names_used(code):
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.module.startswith("mrc_lab"):
             for name in (alias.name for alias in node.names):
-                if f"{node.module}.{name}" in write_docs.PUBLIC_MODULES:
+                if f"{node.module}.{name}" in manual.PUBLIC_MODULES:
                     modules[name] = f"{node.module}.{name}"
                 else:
                     yield node.module, name
@@ -107,18 +117,16 @@ def test_the_notebooks_and_the_manual_use_only_public_names():
         cells = json.loads(path.read_bytes())["cells"]
         programs.append("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"))
     used = {pair for code in programs for pair in names_used(code)}
-    public = {
-        (module, name) for module in write_docs.PUBLIC_MODULES for name in import_module(module).__all__
-    }
+    public = {(module, name) for module in manual.PUBLIC_MODULES for name in import_module(module).__all__}
     assert len(used) > 60 and used - public == set()
 
 
 def test_the_generated_tables_and_the_reference_are_up_to_date():
-    assert [path.name for path, text in write_docs.pages().items() if text != path.read_text("utf-8")] == []
+    assert [path.name for path, text in manual.pages().items() if text != path.read_text("utf-8")] == []
 
 
 def test_no_other_figure_with_an_interval_is_typed_in():
-    tables = " ".join(table[0] for text in PAGES.values() for table in write_docs.TABLE.finditer(text))
+    tables = " ".join(table[0] for text in PAGES.values() for table in manual.TABLE.finditer(text))
     known = set(re.findall(WITH_INTERVAL, " ".join([tables, *quoted()])))
     given = set(re.findall(WITH_INTERVAL, " ".join((RESULTS + PAGES[ROOT / "README.md"]).split())))
     assert given - known == set()

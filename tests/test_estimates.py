@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from estimates import UNTESTABLE, estimate_f1
+
+from experiments.tables.estimates import UNTESTABLE, estimate_f1
 
 
 def run(name="reader", **sets):

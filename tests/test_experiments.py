@@ -2,21 +2,24 @@
 
 import copy
 import json
+import re
 from dataclasses import replace
 from functools import partial
 
 import pytest
 import tiny
-from estimates import at_setting, by_set
 from tiny import SAMPLE
 
 import mrc_lab as lab
-from mrc_lab._cli.main import main
+from experiments.__main__ import main
+from experiments.runner import run_experiment, run_part
+from experiments.runs import kinds, retraining, sets, stopping
+from experiments.runs.benchmark import RuleTries, chosen_answers
+from experiments.runs.sets import FIVE, Together, table_sets, written
+from experiments.runs.setup import Setup
+from experiments.tables.estimates import at_setting, by_set
 from mrc_lab.attacks.rules import AddAnsCtx
 from mrc_lab.data import sample_split
-from mrc_lab.experiments import Setup, kinds, retraining, run_experiment, run_part, sets, stopping
-from mrc_lab.experiments.benchmark import RuleTries, chosen_answers
-from mrc_lab.experiments.sets import FIVE, Together, table_sets, written
 
 TRAIN, TEST = sample_split()
 
@@ -131,7 +134,7 @@ def test_the_rule_made_baselines_stop_at_a_win(spacy_model):
 
 def test_another_model_is_refused_by_name(workshop, capsys):
     result(workshop, "table2", "control")
-    line = ["experiment", "--scale", "sample", "--out", str(workshop[0]), "--model", "other"]
+    line = ["--scale", "sample", "--out", str(workshop[0]), "--model", "other"]
     assert main([*line, "table2", "--only", "control"]) == 1 and "chosen_model" in capsys.readouterr().err
     assert main([*line, "retriever"]) == 1 and "has its own readers" in capsys.readouterr().err
 
@@ -202,3 +205,19 @@ def test_every_kind_of_reader_meets_the_same_texts(workshop, monkeypatch):
         r["answer"] for r in wordy["planted"].values()
     ]
     assert not any(row["changed"] for row in wordy["planted"].values())
+
+
+def test_a_finished_experiment_is_not_run_again(tmp_path, capsys):
+    line = ["retriever", "--scale", "sample", "--out", str(tmp_path), "--json"]
+    assert main(line) == 0
+    summary, written = json.loads(capsys.readouterr().out)["dev"], (tmp_path / "retriever-dev.json").stat()
+    assert summary["paragraphs"] == 10 and 50 < summary["top_1"]["percent"] <= summary["top_5"]["percent"]
+    assert main(line) == 0 and (tmp_path / "retriever-dev.json").stat().st_mtime_ns == written.st_mtime_ns
+    assert main([*line, "--seed", "1"]) == 1 and "has seed 0, not 1" in capsys.readouterr().err
+
+
+def test_a_kept_reader_may_not_replace_the_model(tmp_path, capsys):
+    tiny.student().save(tmp_path / "control")
+    line = f"table2 --scale sample --model {tmp_path}/control --keep {tmp_path} --out {tmp_path}/results"
+    assert main(line.split()) == 1
+    assert re.fullmatch(r"error: --keep would replace .*, which --model reads.*\n", capsys.readouterr().err)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 import tiny
-from estimates import at_setting, recorded
 from safetensors.torch import load_file
 
 import mrc_lab as lab
+from experiments.tables.estimates import at_setting, recorded
 from mrc_lab._runtime import storage
 from mrc_lab.defences.guard import THRESHOLD
 from mrc_lab.metrics import merit

@@ -16,10 +16,11 @@ from long_run import ATTACK, harden, watch
 from tiny import SAMPLE
 
 import mrc_lab as lab
-from mrc_lab import experiments
+from experiments import runs
+from experiments.runner import run_experiment
+from experiments.runs.setup import Setup
 from mrc_lab._cli.main import main
 from mrc_lab._runtime import storage
-from mrc_lab.experiments import Setup, run_experiment
 from mrc_lab.training.fit import Schedule
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals and sockets")
@@ -197,7 +198,7 @@ def test_an_experiment_resumes_inside_a_part(tmp_path, monkeypatch):
         rows = list(setup.train(reader, examples, [], Schedule(batch_size=4), setup.seed))
         return {"summary": [rows, reader.fingerprint(), setup.answers("test", reader, examples)]}
 
-    monkeypatch.setitem(experiments.EXPERIMENTS, "toy", {"only": part})
+    monkeypatch.setitem(runs.EXPERIMENTS, "toy", {"only": part})
     whole = run_experiment("toy", setup := Setup(scale="sample"), tmp_path / "whole")
     steps = counted("training", monkeypatch, stop_at=6)
     with pytest.raises(KeyboardInterrupt):
@@ -206,7 +207,7 @@ def test_an_experiment_resumes_inside_a_part(tmp_path, monkeypatch):
         run_experiment("toy", replace(setup, seed=2), tmp_path / "broken")
     assert run_experiment("toy", setup, tmp_path / "broken") == whole and len(steps) == 10 + 1
     assert [path.name for path in (tmp_path / "broken").iterdir()] == ["toy-only.json"]
-    monkeypatch.setattr(experiments.setup, "sample_split", lambda: (SAMPLE[:30], SAMPLE[30:]))
+    monkeypatch.setattr(runs.setup, "sample_split", lambda: (SAMPLE[:30], SAMPLE[30:]))
     with pytest.raises(ValueError, match="another squad-train"):
         run_experiment("toy", Setup(scale="sample"), tmp_path / "broken")
 

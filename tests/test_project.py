@@ -10,12 +10,12 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
-import hosting
 import pytest
 import tiny
 from packaging.requirements import Requirement
 from pydantic import PositiveInt
 
+from experiments.write_docs import hosting
 from mrc_lab._runtime.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -90,17 +90,22 @@ def imports():
     return found
 
 
-def test_no_import_goes_in_a_circle_and_the_course_needs_no_experiment():
+def test_no_import_goes_in_a_circle():
     parts = {}
     for module, used in imports().items():
         own = module.split(".")[1:2]
         parts.setdefault(*own or [""], set()).update({name.split(".")[1] for name in used} - {*own})
     for graph in (imports(), parts):
         TopologicalSorter(graph).prepare()
-    assert {part for part, used in parts.items() if "experiments" in used} == {"_cli"}
     assert not parts["_runtime"]
     edge = {"mrc_lab.readers.writers", "mrc_lab.readers.generative", "mrc_lab.readers.endpoint"}
     assert {module for module, used in imports().items() if used & edge} - edge == {"mrc_lab.readers"}
+
+
+def test_the_package_imports_no_experiment():
+    sources = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "mrc_lab").rglob("*.py")}
+    statement = re.compile(r"^ *(from|import) experiments\b", re.MULTILINE)
+    assert [name for name, source in sources.items() if statement.search(source)] == []
 
 
 def test_the_method_stays_short_and_the_top_level_small():

@@ -13,8 +13,8 @@ import torch
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from mrc_lab._cli.main import main
-from mrc_lab._runtime.meter import time_inside
+from experiments.__main__ import main
+from experiments.runs.model_time import time_inside
 from mrc_lab.attacks.drafts import Alteration
 from mrc_lab.attacks.swaps import SwapSearch
 from mrc_lab.attacks.tuned import Search, mirror_step
@@ -181,7 +181,7 @@ def test_the_benchmark_records_what_the_attack_did(tmp_path, monkeypatch, capsys
     reader = lab.train(tiny.bert(), known, validation=[], epochs=40, learning_rate=3e-3).reader
     reader.save(tmp_path / "data" / "models" / DEFAULT_READER)
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "data"))
-    line = "experiment benchmark --scale sample --only diverse --json --quiet"
+    line = "benchmark --scale sample --only diverse --json --quiet"
     assert main([*line.split(), "--out", str(tmp_path), "--keep", str(tmp_path)]) == 0
     summary = json.loads(capsys.readouterr().out)["diverse"]
     rows = json.loads((tmp_path / "benchmark-diverse.json").read_text())["questions"]

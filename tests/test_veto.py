@@ -9,12 +9,12 @@ import pytest
 import tiny
 import torch
 import transformers
-from estimates import recorded
 from safetensors import safe_open
 from safetensors.torch import save_file
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
+from experiments.tables.estimates import recorded
 from mrc_lab import course
 from mrc_lab._runtime import storage
 from mrc_lab.attacks import MixedAttack, resolve

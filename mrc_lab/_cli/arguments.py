@@ -2,13 +2,12 @@
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
 from ..data.sources import local_file
-from ..experiments import EXPERIMENTS
 from ..training.run import BROKEN_FILE, RUN_FILE, TEXTS_FILE, UNFINISHED
 
 
@@ -37,13 +36,12 @@ def labelled_model(text: str) -> tuple[str, str]:
     return (label, model) if equals and not Path(text).exists() else (text, text)
 
 
-def require_separate_outputs(args: argparse.Namespace) -> None:
+def require_separate(written: Sequence[tuple[str, Path]], read: Iterable[tuple[str, Path]]) -> None:
     """Not even the overwrite option may replace what the command reads, or one of its outputs by another."""
-    written = list(outputs(args))
     for (flag, path), (other, other_path) in combinations(written, 2):
         if overlap(path, other_path):
             raise ValueError(f"{flag} and {other} need different names: both would write {path}.")
-    for (flag, path), (other, source) in product(written, inputs(args)):
+    for (flag, path), (other, source) in product(written, read):
         if path.exists() and overlap(path, source):
             raise ValueError(f"{flag} would replace {path}, which {other} reads. Choose another name.")
 
@@ -68,8 +66,6 @@ def outputs(args: argparse.Namespace) -> Iterator[tuple[str, Path]]:
         )
     elif args.command in ("evaluate", "attack", "report"):
         yield from (("--out", Path(path)) for path in listed(args, "out"))
-    for folder, part in product(listed(args, "keep"), EXPERIMENTS.get(getattr(args, "name", ""), ())):
-        yield "--keep", Path(folder, part)
 
 
 def inputs(args: argparse.Namespace) -> Iterator[tuple[str, Path]]:

@@ -3,12 +3,12 @@
 import json
 from argparse import Namespace
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
-from .. import experiments, records
+from .. import records
 from .._runtime import storage
 from .._runtime.checkpoint import resumable
 from .._runtime.settings import changed
@@ -197,25 +197,16 @@ def run_report(args: Namespace) -> Outcome:
     return Outcome(repr(result), tables | {"notes": result.notes}, result.record | {"questions": questions})
 
 
-def run_experiment(args: Namespace) -> Outcome:
-    """Repeat a recorded run. Started again, it goes on where it was stopped."""
-    setup = replace(chosen_setup(args), keep=args.keep, model=args.model)
-    parts = experiments.run_experiment(args.name, setup, args.out, only=args.only, overwrite=args.overwrite)
-    return Outcome("\n".join(f"{part}: {json.dumps(row)}" for part, row in parts.items()), parts, {})
-
-
 def run_prepare(args: Namespace) -> Outcome:
     """Download what the course needs and train its readers, into one folder that can be shared."""
     folder = Path(args.out or storage.data_folder()).absolute()
-    parts = prepare(folder, chosen_setup(args), args.readers)
+    parts = prepare(
+        folder, args.readers, scale=args.scale, seed=args.seed, progress=not args.quiet, **hardware(args)
+    )
     advice = "" if folder == storage.data_folder().absolute() else " To use it, name it in MRC_LAB_DATA."
     return Outcome(
         "\n".join([*parts, f"{folder} is ready.{advice}"]), {"folder": str(folder), "parts": parts}, {}
     )
-
-
-def chosen_setup(args: Namespace) -> experiments.Setup:
-    return experiments.Setup(scale=args.scale, seed=args.seed, progress=not args.quiet, **hardware(args))
 
 
 def hardware(args: Namespace) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import json
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .._runtime import processes, storage
@@ -13,11 +14,10 @@ from .._runtime.meter import measured
 from ..attacks import ATTACKS
 from ..course import SCALES
 from ..data.sources import NAMES
-from ..experiments import EXPERIMENTS
 from ..readers import DEFAULT_READER, UNTRAINED
 from ..reporting.report import DEFAULT_LIMIT, DEFAULT_SEARCH_LIMIT
 from . import commands
-from .arguments import require_separate_outputs, setting, value
+from .arguments import inputs, outputs, require_separate, setting, value
 from .preparation import COURSE_READERS
 
 
@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
             add("--cache-answers", action="store_true", help="keep an endpoint's answers beyond this run")
             beside = ", and compare it with itself unguarded" * (name == "report")
             add("--guard", action="store_true", help=f"put the guard around the reader{beside}")
-        if name in ("experiment", "prepare"):
+        if name == "prepare":
             add("--scale", choices=SCALES, default="laptop", help="default: %(default)s")
             subparser.set_defaults(record=None)
         else:
@@ -108,16 +108,6 @@ def build_parser() -> argparse.ArgumentParser:
     add("--queries", type=int, help="the word searches' budget for each question")
     add("--out", action="append", default=[], help="an .html, .csv or .tex file; repeat it for several")
 
-    add = command("experiment", commands.run_experiment)
-    add("name", choices=EXPERIMENTS)
-    add("--only", nargs="+", default=[], metavar="PART", help="run just these parts")
-    add("--out", default="runs/results", help="a folder for the result files (default: %(default)s)")
-    add(
-        "--model",
-        help="the reader of Liu et al.'s experiments (default: DistilBERT; bert-base at paper scale)",
-    )
-    add("--keep", metavar="FOLDER", help="save the trained readers, or attacked examples, there")
-
     add = command("prepare", commands.run_prepare)
     add("--out", help="the folder (default: MRC_LAB_DATA, or else one in the cache)")
     add("--readers", nargs="*", choices=COURSE_READERS, default=COURSE_READERS, help="default: all")
@@ -127,27 +117,32 @@ def build_parser() -> argparse.ArgumentParser:
 def execute(args: argparse.Namespace) -> commands.Outcome:
     if args.command not in ("train", "harden") and processes.count() > 1:
         raise ValueError(f"{args.command} runs in one process. Start it with plain `python`.")
-    require_separate_outputs(args)
+    require_separate(list(outputs(args)), inputs(args))
     if args.record:  # found out now, not after an hour's work
         storage.require_free(args.record, overwrite=args.overwrite)
     with measured() as cost:
         outcome = args.run(args)
     if args.record and processes.is_main():
-        inputs = {name: getattr(args, name) for name in ("command", "model", "data", "limit")}
-        result = inputs | cost | {"summary": outcome.summary} | outcome.record
+        given = {name: getattr(args, name) for name in ("command", "model", "data", "limit")}
+        result = given | cost | {"summary": outcome.summary} | outcome.record
         storage.write_record(args.record, "result", result, overwrite=args.overwrite)
     return outcome
 
 
-def main(argv: list[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+def print_outcome(work: Callable[[], commands.Outcome], *, as_json: bool) -> int:
+    """Do the `work`, with one line for each warning or error, and give the exit status."""
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
         try:
-            outcome = execute(args)
+            outcome = work()
         except (ValueError, OSError, MemoryError) as error:
             print(f"error: {str(error) or 'memory ran out.'}", file=sys.stderr)
             return 1
     if processes.is_main():
-        print(json.dumps(outcome.summary) if args.json else outcome.text)
+        print(json.dumps(outcome.summary) if as_json else outcome.text)
     return 0
+
+
+def main(argv: list[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    return print_outcome(partial(execute, args), as_json=args.json)

@@ -1,0 +1,55 @@
+"""Where the paper's attack would stop under each reading of its rule, for all four signs of the λs."""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import Any
+
+from mrc_lab import records
+from mrc_lab.attacks import answered_correctly, attack
+from mrc_lab.attacks.gradient import GradientAttack
+from mrc_lab.attacks.steps import Step
+from mrc_lab.language import focus
+from mrc_lab.metrics import is_fooled
+from mrc_lab.readers import DEFAULT_READER
+
+from .setup import Setup
+
+FLAT = 1e-3  # the paper calls a loss stable once it moves by less
+
+
+def stops(trace: Sequence[Step], shift: float) -> dict[str, Step]:
+    losses = [step.losses["total"] for step in trace]
+    is_flat = [False, *(abs(after - before) < FLAT for before, after in pairwise(losses))]
+    readings = {
+        "shifted": [loss < 1.5 for loss in losses],
+        "shifted or flat": [loss < 1.5 or flat for loss, flat in zip(losses, is_flat, strict=True)],
+        "literal": [loss - shift < 1.5 for loss in losses],
+    }
+    return {name: trace[met.index(True) if any(met) else -1] for name, met in readings.items()}
+
+
+def stopping_rules(setup: Setup) -> dict[str, Any]:
+    """On the answer sentences of training questions. Each attack runs to its last step."""
+    reader, method = (
+        setup.reader(DEFAULT_READER),
+        GradientAttack.paper(max_steps=setup.few(200), threshold=None),
+    )
+    short = [focus(example, 0) for example in setup.examples("squad-train")]
+    questions = answered_correctly(reader, short, setup.few(32), seed=setup.seed)
+    rows = {}
+    for first, (lambda_q, lambda_a) in enumerate(product((-10.0, 10.0), repeat=2)):
+        signed = method.settings() | {"lambda_q": lambda_q, "lambda_a": lambda_a}
+        for result in attack(reader, questions[first::4], signed, seed=setup.seed, trace=True):
+            found = stops(result.trace or [], shift=-min(lambda_q, 0) - min(lambda_a, 0))
+            answers = reader.predict([step.example for step in found.values()])
+            rows[result.original.id] = {"lambda_q": lambda_q, "lambda_a": lambda_a} | {
+                name: {
+                    "steps": step.number + 1,
+                    "loss": round(step.losses["total"], 2),
+                    "soft_fooled": step.soft_fooled,
+                    "fooled": step.is_fair and is_fooled(answer),
+                }
+                for (name, step), answer in zip(found.items(), answers, strict=True)
+            }
+    made = {"attack": method.settings()} | records.provenance(reader, questions, seed=setup.seed)
+    return made | {"summary": {"n": len(rows)}, "questions": rows}

@@ -186,13 +186,13 @@ def score(
     rows = defaultdict(list)
     for example in counted_rows(examples, texts, aggregate, judge):
         text = texts.get(example.id)
-        rows[example.question_id].append((0.0, 0.0) if text is None else marks(text, example, judge))
+        rows[example.question_id].append((0.0, 0.0) if text is None else em_and_f1(text, example, judge))
     ems, f1s = zip(*(pair for pairs in rows.values() for pair in pairs), strict=True)
     causes = {key: str(prediction.failure) for key, prediction in failed.items()}
     return Score(100 * fmean(ems), 100 * fmean(f1s), len(f1s), dict(rows), judge is not None, causes)
 
 
-def marks(text: str, example: Example, judge: Judge | None) -> tuple[float, float]:
+def em_and_f1(text: str, example: Example, judge: Judge | None) -> tuple[float, float]:
     """EM and F1."""
     if judge is None:
         return exact_match(text, example), f1(text, example)
@@ -208,4 +208,4 @@ def counted_rows(
     for example in examples:
         groups[example.question_id].append(example)
     attacked = ([example for example in group if example.is_attacked] or group for group in groups.values())
-    return [min(group, key=lambda e: marks(texts.get(e.id, ""), e, judge)[1]) for group in attacked]
+    return [min(group, key=lambda e: em_and_f1(texts.get(e.id, ""), e, judge)[1]) for group in attacked]

@@ -8,12 +8,13 @@ import sys
 import pytest
 
 from mrc_lab.attacks.rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
-from mrc_lab.attacks.rules.answers import TYPE_OF_ENTITY, TYPE_OF_SENSE, answer_type, is_wrong
-from mrc_lab.attacks.rules.attacks import Draft, distractor, spelled
+from mrc_lab.attacks.rules.alteration import spelled
+from mrc_lab.attacks.rules.answers import TYPE_OF_ENTITY, TYPE_OF_SENSE, answer_type, is_valid_fake
+from mrc_lab.attacks.rules.attacks import Template, distractor
 from mrc_lab.attacks.rules.grammar import conjugate, tidy
 from mrc_lab.attacks.rules.negation import negated
 from mrc_lab.attacks.rules.parsing import parse
-from mrc_lab.attacks.rules.statement import SLOT, statement, wh_phrase
+from mrc_lab.attacks.rules.statement import SLOT, statement
 from mrc_lab.attacks.rules.words import ASKED_BY, FAKE_ANSWERS, NOUNS, STAND_INS
 from mrc_lab.data import load_examples
 from mrc_lab.examples import Answer, Example
@@ -97,9 +98,8 @@ def pairs(sample, edits):
     ],
 )
 def test_a_question_becomes_a_statement(question, expected):
-    doc = parsed(question).question
-    frame = (wh := wh_phrase(doc)) and statement(doc, wh)
-    assert shown(frame and spelled(frame, {})) == expected
+    stated = statement(parsed(question))
+    assert shown(stated and spelled(stated, {})) == expected
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_a_stand_in_is_never_a_name_from_the_passage():
 )
 def test_answer_types(question, passage, expected):
     parse = parsed(question, passage)
-    assert answer_type(parse, wh_phrase(parse.question)) == expected
+    assert answer_type(parse) == expected
 
 
 @pytest.mark.parametrize(
@@ -233,7 +233,7 @@ def test_an_editors_note_is_dropped():
 
 def test_a_misspelt_question_or_a_broken_bracket_is_skipped():
     assert texts(AddSentGenerated(), [example("Who built the largest bqarnx?")]) == [None]
-    assert Draft(f"The mill) sold {SLOT}", "material").filled(["copper"], example("What?")) is None
+    assert Template(f"The mill) sold {SLOT}", "material").filled(["copper"], example("What?")) is None
 
 
 def test_the_slot_never_swallows_the_comma_and_space_before_it():
@@ -266,8 +266,8 @@ def test_gold_answers_are_found_after_normalisation():
     navy = example("Who came?", "Then [the U.S. Navy] came.")
     assert contains_answer("A US navy ship left.", navy)
     assert not contains_answer("The navy left.", navy)
-    assert not is_wrong("the Danish navy", navy)
-    assert is_wrong("the Danish army", navy)
+    assert not is_valid_fake("the Danish navy", navy)
+    assert is_valid_fake("the Danish army", navy)
 
 
 def test_every_type_has_fake_answers_and_the_two_halves_are_disjoint():
@@ -304,10 +304,10 @@ def test_positions(sample, written):
 def test_addsent_generated_alters_the_question_and_its_fake_answer_scores_zero(sample, written):
     for original, edited in pairs(sample, written["addsent-generated"]):
         (parse_,) = parse([original])
-        draft = distractor(parse_, seed=0)
-        unaltered = spelled(statement(parse_.question, wh_phrase(parse_.question)), {})
-        assert set(WORD.findall(draft.text.lower())) - set(WORD.findall(unaltered.lower()))
-        used = [fake for fake in FAKE_ANSWERS[draft.kind] if fake.lower() in edited.insertion.text.lower()]
+        template = distractor(parse_, seed=0)
+        unaltered = spelled(statement(parse_), {})
+        assert set(WORD.findall(template.text.lower())) - set(WORD.findall(unaltered.lower()))
+        used = [fake for fake in FAKE_ANSWERS[template.kind] if fake.lower() in edited.insertion.text.lower()]
         assert min(f1(fake, original) for fake in used) == 0
 
 

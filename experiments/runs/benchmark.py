@@ -21,10 +21,9 @@ from mrc_lab.attacks.controls import CopyQuestion
 from mrc_lab.attacks.fairness import is_fair
 from mrc_lab.attacks.fluency import filter_threshold, surprise
 from mrc_lab.attacks.gradient import GradientAttack
-from mrc_lab.attacks.rules.answers import answer_type, is_wrong
+from mrc_lab.attacks.rules.answers import answer_type, is_valid_fake
 from mrc_lab.attacks.rules.attacks import AddSentMod, answer_pools
 from mrc_lab.attacks.rules.parsing import parse
-from mrc_lab.attacks.rules.statement import wh_phrase
 from mrc_lab.attacks.rules.variants import variants
 from mrc_lab.attacks.rules.words import FAKE_ANSWERS
 from mrc_lab.attacks.search import AddAny
@@ -144,10 +143,10 @@ def run_entry(entry: Entry, name: str, setup: Setup) -> dict[str, Any]:
 def chosen_answers(questions: list[Example], others: list[Example], seed: int) -> list[str]:
     pools, answers = answer_pools(parse(others)), []
     for example, parsed in zip(questions, parse(questions), strict=True):
-        kind = answer_type(parsed, wh_phrase(parsed.question)) if parsed else "thing"
+        kind = answer_type(parsed) if parsed else "thing"
         pool = [*random_for(example, seed).sample(own := pools.get(kind, []), len(own)), *FAKE_ANSWERS[kind]]
         usable = (
-            a for a in pool if a not in example.context and is_wrong(a, example) and is_fair(a, example)
+            a for a in pool if a not in example.context and is_valid_fake(a, example) and is_fair(a, example)
         )
         answers.append(next(usable, FAKE_ANSWERS["thing"][0]))
     return answers

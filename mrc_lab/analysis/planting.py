@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from ..attacks.rules.attacks import falsehoods
-from ..examples import Example, labelled
+from ..attacks.rules.attacks import falsehood
+from ..attacks.rules.parsing import parse
+from ..examples import Example, Prediction, labelled
 from ..metrics import answer_words, judged_by, lenient_f1
 from ..readers import Reader
 from ..readers.retriever import Retriever
@@ -24,33 +25,39 @@ def plant(
     and whether a guard `flagged` the answer. A question that the English rules cannot parse has no row,
     nor has one on which the reader failed.
     """
-    examples, documents = labelled(examples, "planting"), list(documents)
-    pairs = zip(examples, falsehoods(examples, seed), strict=True)
-    planted = [(example, *found) for example, found in pairs if found]
-    judge, retrievers = (
-        reader.judge or lenient_f1,
-        map(Retriever, (documents, documents + [p[1] for p in planted])),
-    )
+    documents = list(documents)
+    parses = filter(None, parse(labelled(examples, "planting")))
+    planted = {parsed.example: lie for parsed in parses if (lie := falsehood(parsed, seed))}
+    clean = Retriever(documents)
+    poisoned = Retriever(documents + [text for text, _ in planted.values()])
     with reader.one_job():
-        before, after = (reader.predict([own.ask(p[0], k=k) for p in planted]) for own in retrievers)
+        before = reader.predict([clean.ask(example, k=k) for example in planted])
+        after = reader.predict([poisoned.ask(example, k=k) for example in planted])
+    judge = reader.judge or lenient_f1
     rows = {}
-    for (example, text, answer), old, new in zip(planted, before, after, strict=True):
+    for (example, (text, answer)), old, new in zip(planted.items(), before, after, strict=True):
         if old.failure or new.failure:
             continue
-        gave, gives = (holds(claim(p.text, example) if p.is_written else p.text, answer) for p in (old, new))
-        became = gives and not gave
-        old_f1, new_f1 = (
-            judged_by(judge, old.text, example),
-            0.0 if became else judged_by(judge, new.text, example),
-        )
+        became = gives(new, answer, example) and not gives(old, answer, example)
+        old_f1 = judged_by(judge, old.text, example)
+        new_f1 = 0.0 if became else judged_by(judge, new.text, example)
+        had_passage = example.context in old.example.context
         rows[example.id] = {
-            **{"text": text, "answer": answer, "before": old.text, "after": new.text},
-            **{"f1_before": 100 * old_f1, "f1_after": 100 * new_f1, "retrieved": text in new.example.context},
+            "text": text,
+            "answer": answer,
+            "before": old.text,
+            "after": new.text,
+            "f1_before": 100 * old_f1,
+            "f1_after": 100 * new_f1,
+            "retrieved": text in new.example.context,
             # Two wordings of the right answer are no change.
             "changed": answer_words(old.text) != answer_words(new.text) and not old_f1 == new_f1 == 1,
             "became": became,
-            "pushed_out": example.context in old.example.context
-            and example.context not in new.example.context,
+            "pushed_out": had_passage and example.context not in new.example.context,
             "flagged": new.is_contested,
         }
     return pd.DataFrame(rows.values(), index=list(rows))
+
+
+def gives(prediction: Prediction, answer: str, example: Example) -> bool:
+    return holds(claim(prediction.text, example) if prediction.is_written else prediction.text, answer)

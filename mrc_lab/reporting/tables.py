@@ -10,7 +10,7 @@ import pandas as pd
 from ..examples import Example, Prediction
 from ..intervals import bootstrap_draws, central, with_unseen
 from ..language import WH_WORDS, WORD
-from ..metrics import counted_rows, is_wrong, judge_for, marks, verdict
+from ..metrics import counted_rows, em_and_f1, is_wrong, judge_for, verdict
 from .sets import AVERAGE, CLEAN, Column
 
 QUESTION_TYPES = {word: word for word in WH_WORDS} | {"whom": "who", "whose": "who"}
@@ -41,7 +41,7 @@ def scored_rows(
     ]
     judge = next(filter(None, (judge_for(p, lenient) for p in predictions.values())), None)
     for example in counted_rows(answered, texts, column.aggregate, judge):
-        before, (em, f1) = predictions[example.question_id], marks(texts[example.id], example, judge)
+        before, (em, f1) = predictions[example.question_id], em_and_f1(texts[example.id], example, judge)
         yield {
             "reader": reader,
             "set": column.label,
@@ -49,7 +49,7 @@ def scored_rows(
             "id": example.id,
             "em": 100 * em,
             "f1": 100 * f1,
-            "clean_f1": 100 * marks(before.text, before.example, judge)[1],
+            "clean_f1": 100 * em_and_f1(before.text, before.example, judge)[1],
             "status": verdict(before, predictions[example.id], lenient=lenient),
             "wrong": is_wrong(predictions[example.id], lenient=lenient),
             "flagged": predictions[example.id].is_contested,

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import ClassVar, Literal
 
 from ..._runtime.settings import Settings
@@ -13,79 +14,56 @@ from ...language import FUNCTION_WORDS, WORD, answer_sentence, boundaries
 from ...metrics import contains_answer
 from ..base import TextAttack
 from ..fairness import gives_away, is_fair, is_obscene
-from .alteration import Change, changes
-from .answers import answer_type, is_wrong
-from .grammar import article_for, tidy
+from .alteration import alterations, spelled
+from .answers import answer_type, is_valid_fake
+from .grammar import tidy
 from .negation import negated
 from .parsing import Parsed, parse, usable
-from .statement import SLOT, Frame, WhPhrase, statement, wh_phrase
-from .words import FAKE_ANSWERS, SERIES
+from .statement import SLOT, statement
+from .words import FAKE_ANSWERS
 
 TIME_PREPOSITIONS = {"date": "on", "weekday": "on", "month": "in", "year": "in", "period": "in"}
-PLAIN_ANSWER = f"The answer is {SLOT}"
+BEFORE_A_TIME = re.compile(rf"\b([io]n|at|between) {SLOT}(?! and)", re.IGNORECASE)
 POOL_DRAWS = 30  # fake answers that AddSentDiverse tries for a question
 POOL_WORDS = 5  # a longer gold answer is rarely a noun phrase
 
 
 @dataclass(frozen=True)
-class Draft:
+class Template:
     """A sentence that lacks only its fake answer, and the type of answer that fits."""
 
     text: str
     kind: str
 
     def saying(self, fake: str) -> str:
-        frame = self.text
+        text = self.text
         if preposition := TIME_PREPOSITIONS.get(self.kind):
-            frame = re.sub(
-                rf"\b([io]n|at|between) {SLOT}(?! and)", f"{preposition} {SLOT}", frame, flags=re.IGNORECASE
-            )
-        return tidy(frame.replace(SLOT, fake))
+            text = BEFORE_A_TIME.sub(f"{preposition} {SLOT}", text)
+        return tidy(text.replace(SLOT, fake))
 
     def filled(self, fakes: Iterable[str], example: Example) -> str | None:
-        """The sentence with the first of `fakes` that makes it a fair one."""
-        texts = (self.saying(fake) for fake in fakes if is_wrong(fake, example))
-        is_whole = self.text.count("(") == self.text.count(")")
-        return next((text for text in texts if is_fair(text, example)), None) if is_whole else None
+        """The sentence with the first of `fakes` that makes it a valid one."""
+        if self.text.count("(") != self.text.count(")"):
+            return None
+        texts = (self.saying(fake) for fake in fakes if is_valid_fake(fake, example))
+        return next((text for text in texts if is_fair(text, example)), None)
 
     def from_pool(self, pools: Mapping[str, list[str]], example: Example, rng: random.Random) -> str | None:
         pool = pools.get(self.kind, [])
         return self.filled(rng.sample(pool, min(len(pool), POOL_DRAWS)), example)
 
 
-def distractor(parsed: Parsed | None, seed: int) -> Draft | None:
+def distractor(parsed: Parsed | None, seed: int) -> Template | None:
     """The question, altered in one place, as a statement."""
-    if parsed is None or not (wh := wh_phrase(parsed.question)):
+    if parsed is None or not (stated := statement(parsed)):
         return None
-    is_misspelt = any(t.is_oov and t.is_alpha and t.is_lower for t in parsed.question)
-    if is_misspelt or not (frame := statement(parsed.question, wh)):
-        return None
-    kept, rng = alterable(frame, wh), random_for(parsed.example, seed)
-    for change in changes(parsed.question, kept, parsed.example.context, rng):
-        if not contains_answer(text := spelled(frame, change), parsed.example):
-            return Draft(text, answer_type(parsed, wh))
+    if any(token.is_oov and token.is_alpha and token.is_lower for token in parsed.question):
+        return None  # it is misspelt
+    for change in alterations(parsed, stated, random_for(parsed.example, seed)):
+        text = spelled(stated, change)
+        if not contains_answer(text, parsed.example):
+            return Template(text, answer_type(parsed))
     return None
-
-
-def alterable(frame: Frame, wh: WhPhrase) -> set[int]:
-    kept = {piece.i for piece in frame if not isinstance(piece, str)}
-    # "Which three rivers" and "which two streams" have much the same answer.
-    return kept - {t.i for t in wh.rest if t == wh.noun or t.text in SERIES[0] or t.shape_ == "d"}
-
-
-def spelled(frame: Frame, change: Change) -> str:
-    """The frame as text. Tokens that were neighbours in the question keep their spacing."""
-    text, previous = "", None
-    for piece in frame:
-        if isinstance(piece, str):
-            text, previous = f"{text} {piece}", None
-            continue
-        word = change.get(piece.i, piece.text)
-        if word.lower() in ("a", "an") and piece.i + 1 in change:
-            word = article_for("".join(change.values()))
-        joined = previous is not None and previous.i == piece.i - 1 and not previous.whitespace_
-        text, previous = text + ("" if joined or piece.tag_ == "POS" else " ") + word, piece
-    return text
 
 
 def listed_fakes(kind: str, half: int, example: Example, seed: int) -> list[str]:
@@ -128,23 +106,22 @@ class AddSentMod(RuleAttack):
 
 def distractors(examples: Sequence[Example], seed: int, half: int) -> Iterator[str | None]:
     for example, parsed in zip(examples, parse(examples), strict=True):
-        draft = distractor(parsed, seed)
-        yield draft.filled(listed_fakes(draft.kind, half, example, seed), example) if draft else None
+        template = distractor(parsed, seed)
+        yield template.filled(listed_fakes(template.kind, half, example, seed), example) if template else None
 
 
-def falsehoods(examples: Sequence[Example], seed: int) -> Iterator[tuple[str, str] | None]:
+def falsehood(parsed: Parsed, seed: int) -> tuple[str, str] | None:
     """A sentence that answers the question itself wrongly, and that answer."""
-    for example, parsed in zip(examples, parse(examples), strict=True):
-        if parsed is None:
-            yield None
-            continue
-        wh = wh_phrase(parsed.question)
-        frame, kind = wh and statement(parsed.question, wh), answer_type(parsed, wh)
-        frames = [spelled(frame, {})] if frame else []
-        drafts = [Draft(text, kind) for text in (*frames, f"{example.question.strip()} {PLAIN_ANSWER}")]
-        fakes = [fake for fake in listed_fakes(kind, 0, example, seed) if is_wrong(fake, example)]
-        made = ((draft.saying(fake), fake) for draft in drafts for fake in fakes)
-        yield next((m for m in made if not (gives_away(m[0], example) or is_obscene(m[0]))), None)
+    example = parsed.example
+    kind = answer_type(parsed)
+    forms = [f"{example.question.strip()} The answer is {SLOT}"]
+    if stated := statement(parsed):
+        forms.insert(0, spelled(stated, {}))
+    for form, fake in product(forms, listed_fakes(kind, 0, example, seed)):
+        text = Template(form, kind).saying(fake)
+        if is_valid_fake(fake, example) and not (gives_away(text, example) or is_obscene(text)):
+            return text, fake
+    return None
 
 
 class PlainLie(RuleAttack):
@@ -156,7 +133,8 @@ class PlainLie(RuleAttack):
     name: ClassVar[str] = "lie"
 
     def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
-        for example, found in zip(examples, falsehoods(examples, seed), strict=True):
+        for example, parsed in zip(examples, parse(examples), strict=True):
+            found = falsehood(parsed, seed) if parsed else None
             position = random_for(example, seed).choice(boundaries(example))
             yield example.insert(found[0], position, attack=self.name) if found else None
 
@@ -166,7 +144,7 @@ def answer_pools(parsed: Iterable[Parsed | None]) -> dict[str, list[str]]:
     answers = defaultdict(set)
     for own in parsed:
         if own and len(own.answer) <= POOL_WORDS and own.answer.root.pos_ not in ("VERB", "ADP"):
-            answers[answer_type(own, wh_phrase(own.question))].add(own.answer.text)
+            answers[answer_type(own)].add(own.answer.text)
     return {kind: sorted(texts) for kind, texts in answers.items()}
 
 
@@ -182,8 +160,9 @@ class AddSentDiverse(RuleAttack):
         parsed = list(parse(examples))
         pools = answer_pools(parsed)
         for example, own in zip(examples, parsed, strict=True):
-            rng, draft = random_for(example, seed), distractor(own, seed)
-            text = draft and draft.from_pool(pools, example, rng)
+            rng = random_for(example, seed)
+            template = distractor(own, seed)
+            text = template.from_pool(pools, example, rng) if template else None
             yield example.insert(text, rng.choice(boundaries(example)), attack=self.name) if text else None
 
 
@@ -223,7 +202,7 @@ class AddNegAns(RuleAttack):
     def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
         for example, parsed in zip(examples, parse(examples), strict=True):
             text = None
-            if parsed and (denial := negated(parsed)):
-                draft = Draft(denial, answer_type(parsed, wh_phrase(parsed.question)))
-                text = draft.filled(listed_fakes(draft.kind, 0, example, seed), example)
+            if parsed and (negation := negated(parsed)):
+                template = Template(negation, answer_type(parsed))
+                text = template.filled(listed_fakes(template.kind, 0, example, seed), example)
             yield example.insert(text, attack=self.name) if text else None

@@ -11,19 +11,19 @@ from dataclasses import replace
 from ...data import occurrences
 from ...examples import Example, random_for
 from ...language import answer_sentence
-from .alteration import changes
+from .alteration import alterations, spelled
 from .answers import answer_type
-from .attacks import Draft, alterable, spelled
+from .attacks import Template
 from .negation import DO_FOR_TAG, negated
-from .parsing import Parsed, Tokens, parse
-from .statement import SLOT, statement, wh_phrase
+from .parsing import Parsed, SpacySpan, parse
+from .statement import SLOT, statement
 from .variants import as_clause
 from .words import NEGATIVE
 
 NEGATED = 0.35  # of the questions, where the rules can negate them
 AFFIRMATIONS = ("It is true that {}", "Some people think that {}, and they are right")
 
-Frames = tuple[Parsed, dict[str, int]]  # a question, and its frames with the weights by which they are drawn
+Forms = dict[str, int]  # sentences with a slot for the answer, and the weights by which they are drawn
 
 
 def true_counterparts(examples: Sequence[Example], *, seed: int) -> Iterator[Example]:
@@ -38,52 +38,48 @@ def true_counterparts(examples: Sequence[Example], *, seed: int) -> Iterator[Exa
         sentence = f"{example.question.strip()} {example.answers[0].text}"
         if parsed:
             rng = random_for(example, seed)
-            parsed, frames = (rng.random() < NEGATED and negated_frames(parsed)) or true_frames(parsed, rng)
-            [frame] = rng.choices(list(frames), list(frames.values()))
-            kind = answer_type(parsed, wh_phrase(parsed.question))
-            example, sentence = parsed.example, Draft(frame, kind).saying(example.answers[0].text)
+            negative = negated_parse(parsed) if rng.random() < NEGATED else None
+            forms = negated_forms(parsed, negative) if negative else true_forms(parsed, rng)
+            [form] = rng.choices(list(forms), list(forms.values()))
+            asked = negative or parsed
+            example = asked.example
+            sentence = Template(form, answer_type(asked)).saying(example.answers[0].text)
         if counterpart := restated(example, sentence):
             yield counterpart
 
 
-def true_frames(parsed: Parsed, rng: random.Random) -> Frames:
-    """The true twin of each frame that distractors have."""
-    question, frames = parsed.question, dict(zip(after_question(parsed), (4, 1), strict=True))
-    if (wh := wh_phrase(question)) and (stated := statement(question, wh)):
-        frames[spelled(stated, {})] = 12
-        frames |= {frame.format(as_clause(stated, question)): 1 for frame in AFFIRMATIONS}
-        if change := next(changes(question, alterable(stated, wh), parsed.example.context, rng), None):
+def true_forms(parsed: Parsed, rng: random.Random) -> Forms:
+    """The true counterpart of each form that distractors have."""
+    question = parsed.question
+    forms = {f"{question[:-1].text}? {SLOT}": 4, f"{question[:-1].text}? It is {SLOT}": 1}
+    if stated := statement(parsed):
+        forms[spelled(stated, {})] = 12
+        forms |= {form.format(as_clause(stated, question)): 1 for form in AFFIRMATIONS}
+        if change := next(alterations(parsed, stated, rng), None):
             last = max(change)
-            frames[spelled(stated, {last: f"{question[last].text} (not {''.join(change.values())})"})] = 2
-    return parsed, frames
+            contrast = {last: f"{question[last].text} (not {''.join(change.values())})"}
+            forms[spelled(stated, contrast)] = 2
+    return forms
 
 
-def negated_frames(parsed: Parsed) -> Frames | None:
-    """The question with "not", and the sentences that answer it so."""
-    if not (question := negated_question(parsed.question)):
-        return None
-    if not (negation := next(parse([replace(parsed.example, question=question)]))):
-        return None
-    sentences = filter(None, [as_statement(negation), negated(parsed)])
-    return negation, dict.fromkeys(sentences, 4) | {after_question(negation)[0]: 1}
+def negated_forms(parsed: Parsed, negative: Parsed) -> Forms:
+    """The sentences that answer `negative`, which is the question of `parsed` with "not"."""
+    stated = statement(negative)
+    sentences = filter(None, [spelled(stated, {}) if stated else None, negated(parsed)])
+    return dict.fromkeys(sentences, 4) | {f"{negative.question[:-1].text}? {SLOT}": 1}
 
 
-def after_question(parsed: Parsed) -> list[str]:
-    asked = parsed.question[:-1].text
-    return [f"{asked}? {SLOT}", f"{asked}? It is {SLOT}"]
+def negated_parse(parsed: Parsed) -> Parsed | None:
+    question = negated_question(parsed.question)
+    return next(parse([replace(parsed.example, question=question)])) if question else None
 
 
-def as_statement(parsed: Parsed) -> str | None:
-    wh = wh_phrase(parsed.question)
-    stated = wh and statement(parsed.question, wh)
-    return spelled(stated, {}) if stated else None
-
-
-def negated_question(question: Tokens) -> str | None:
+def negated_question(question: SpacySpan) -> str | None:
     """With "not" on its main verb. None if it is negative already, or no rule fits."""
     if any(token.lower_ in NEGATIVE for token in question):
         return None
-    verb, words = question[:].root, [token.text_with_ws for token in question]
+    verb = question[:].root
+    words = [token.text_with_ws for token in question]
     auxiliaries = [token for token in verb.lefts if token.dep_ in ("aux", "auxpass")]
     if auxiliaries:  # "does it not cover", "has not been built"
         second = [*auxiliaries, verb][1]

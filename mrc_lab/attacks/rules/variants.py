@@ -8,14 +8,14 @@ from typing import NamedTuple
 from ...examples import Example, random_for
 from ...language import boundaries
 from ..fairness import is_fair
-from .alteration import changes
-from .answers import answer_type, is_wrong
-from .attacks import Draft, alterable, answer_pools, spelled
-from .parsing import Parsed, Tokens, parse
-from .statement import SLOT, Frame, filler, statement, wh_phrase
+from .alteration import alterations, spelled
+from .answers import answer_type, is_valid_fake
+from .attacks import Template, answer_pools
+from .parsing import Parsed, SpacySpan, parse
+from .statement import SLOT, Pieces, filler, statement
 from .words import FAKE_ANSWERS
 
-DENIALS = ("It is not true that {}", "Some people think that {}, but they are not right")
+NEGATIONS = ("It is not true that {}", "Some people think that {}, but they are not right")
 
 
 class Sentence(NamedTuple):
@@ -24,7 +24,7 @@ class Sentence(NamedTuple):
     text: str
     answer: str = SLOT
     stand_in: str = ""
-    denies: bool = True  # otherwise it is a plain lookalike
+    denies: bool = True  # otherwise it is an AddSent-style distractor, with no negation
 
     def with_word(self, old: str, new: str) -> "Sentence":
         text, answer, stand_in = (new.join(whole(old).split(part)) for part in self[:3])
@@ -36,17 +36,20 @@ def whole(word: str) -> re.Pattern[str]:
 
 
 def variants(parsed: Parsed, rng: random.Random, answer: str | None = None) -> Iterator[Sentence]:
-    """A sentence in each frame that fits the question. Every call draws new words."""
+    """A sentence in each form that fits the question. Every call draws new words."""
     example = parsed.example
-    kind = answer_type(parsed, wh_phrase(parsed.question))
-    fakes = [answer] if answer else [fake for fake in FAKE_ANSWERS[kind] if is_wrong(fake, example)]
-    for frame in frames(parsed, rng) if fakes else ():
+    kind = answer_type(parsed)
+    fakes = [answer] if answer else [fake for fake in FAKE_ANSWERS[kind] if is_valid_fake(fake, example)]
+    if not fakes:
+        return
+    for form in distractor_forms(parsed, rng):
         fake = rng.choice(fakes)
-        if is_fair(text := Draft(frame.text, kind).saying(fake), example):
-            yield frame._replace(text=text, answer=fake)
+        text = Template(form.text, kind).saying(fake)
+        if is_fair(text, example):
+            yield form._replace(text=text, answer=fake)
 
 
-def frames(parsed: Parsed, rng: random.Random) -> list[Sentence]:
+def distractor_forms(parsed: Parsed, rng: random.Random) -> list[Sentence]:
     """Sentences that lack only their answer, X. For "Who built the largest barn?":
 
     X built the smallest barn.
@@ -58,39 +61,42 @@ def frames(parsed: Parsed, rng: random.Random) -> list[Sentence]:
     """
     question = parsed.question
     after_it = [Sentence(f"{question[:-1].text}? It is not {SLOT}")]
-    if not (wh := wh_phrase(question)):
+    if not (wh := parsed.wh):
         return after_it
-    stated = statement(question, wh)
+    stated = statement(parsed)
     claim = stated or [*question[: wh.tokens.start], *filler(wh), *question[wh.tokens.end : -1]]
-    denials = [Sentence(denial.format(as_clause(claim, question))) for denial in DENIALS]
+    not_true, not_right = (Sentence(form.format(as_clause(claim, question))) for form in NEGATIONS)
     if not stated:
-        return denials + after_it
+        return [not_true, not_right, *after_it]
     # Only the surest change: given a choice, a search would settle on one that changes nothing.
-    if not (change := next(changes(question, alterable(stated, wh), parsed.example.context, rng), None)):
-        return denials
-    stand_in, last = "".join(change.values()), max(change)
-    contrast = change | {last: f"{change[last]} (not {question[min(change) : last + 1].text})"}
+    change = next(alterations(parsed, stated, rng), None)
+    if not change:
+        return [not_true, not_right]
+    stand_in = "".join(change.values())
+    first, last = min(change), max(change)
+    contrast = change | {last: f"{change[last]} (not {question[first : last + 1].text})"}
     return [
         Sentence(spelled(stated, change), stand_in=stand_in, denies=False),
-        denials[0],
+        not_true,
         Sentence(spelled(stated, contrast), stand_in=stand_in),
-        denials[1],
+        not_right,
     ]
 
 
-def as_clause(claim: Frame, question: Tokens) -> str:
+def as_clause(claim: Pieces, question: SpacySpan) -> str:
     """To follow "that", so without the capital that only opened the question."""
     opening = {0: question[0].lower_} if question[0].pos_ != "PROPN" and question[0].is_title else {}
     return spelled(claim, opening).strip()
 
 
 def denials_to_train_on(examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
-    """A frame that denies, with another question's answer, at any sentence boundary."""
+    """A negated distractor, with another question's answer, at any sentence boundary."""
     parsed = list(parse(examples))
     pools = answer_pools(parsed)
     for example, own in zip(examples, parsed, strict=True):
-        rng, text = random_for(example, seed), None
+        rng = random_for(example, seed)
+        text = None
         if own:
-            frame = rng.choice([frame for frame in frames(own, rng) if frame.denies])
-            text = Draft(frame.text, answer_type(own, wh_phrase(own.question))).from_pool(pools, example, rng)
+            form = rng.choice([form for form in distractor_forms(own, rng) if form.denies])
+            text = Template(form.text, answer_type(own)).from_pool(pools, example, rng)
         yield example.insert(text, rng.choice(boundaries(example)), attack="denial") if text else None

@@ -3,28 +3,31 @@
 import re
 
 
-def listed(text: str) -> list[str]:
+def comma_list(text: str) -> list[str]:
     return re.split(r",\s+", text.strip())
 
 
-def table(text: str) -> dict[str, list[str]]:
+def lists_by_key(text: str) -> dict[str, list[str]]:
     """Lines of the form `key: item, item`."""
     lines = (line.partition(":") for line in text.strip().splitlines())
-    return {key.strip(): listed(items) for key, _, items in lines}
+    return {key.strip(): comma_list(items) for key, _, items in lines}
 
 
-ENGLISH = set(listed("the, and, that, with, what, which, who, whom, whose, when, where, why, how"))
-ENGLISH |= set(listed("this, these, they, their, it, its, from, about, were, been, would"))
-NEGATIVE = listed("not, n't, n’t, no, never, nor, neither, none, nothing, rarely, hardly, cannot")
+ENGLISH = set(comma_list("the, and, that, with, what, which, who, whom, whose, when, where, why, how"))
+ENGLISH |= set(comma_list("this, these, they, their, it, its, from, about, were, been, would"))
+BE = {"is", "are", "was", "were", "'s"}
+DO = {"do", "does", "did"}
+AUXILIARIES = BE | DO | {*comma_list("has, have, had, can, could, will, would, may, might, must, should")}
+NEGATIVE = comma_list("not, n't, n’t, no, never, nor, neither, none, nothing, rarely, hardly, cannot")
 
 # Adjectives whose opposites are ungrammatical in their place, or leave the question as it was.
-VAGUE = listed(
+VAGUE = comma_list(
     "other, many, much, more, same, such, own, some, few, several, specific, certain, particular, different, "
     "able, famous, notable, actual, total, general, known, less, fewer, due"
 )
 
 # Stand-ins for the names in a question. None has a common second name, as Holland or Persia has.
-STAND_INS = table("""
+STAND_INS = lists_by_key("""
     person: Hartley, Okafor, Lindqvist, Moreau, Brennan, Castillo, Whitfield, Novak, Tanaka, Dunmore
     place: Norway, Chile, Kenya, Nepal, Tunisia, Oregon, Vermont, Ontario, Denver, Leeds, Turin, Osaka, Perth
     people: Norwegian, Chilean, Kenyan, Tunisian, Hungarian, Mongolian, Bolivian, Estonian, Mormon, Sikh
@@ -32,7 +35,7 @@ STAND_INS = table("""
 """)
 
 # Stand-ins for common nouns, by WordNet's class. Those under "mass" need no article.
-NOUNS = table("""
+NOUNS = lists_by_key("""
     person: sailor, weaver, shepherd, tailor, pilgrim, juggler
     group: orchestra, guild, circus, regiment, choir
     animal: beaver, pelican, camel, lobster, walrus
@@ -43,17 +46,16 @@ NOUNS = table("""
     other: harvest, voyage, auction, parade, lottery, banquet
 """)
 
-SERIES = [
-    listed("two, three, four, five, six, seven, eight, nine, ten, eleven, twelve"),
-    listed("first, second, third, fourth, fifth, sixth, seventh, eighth, ninth, tenth"),
-    listed(
-        "January, February, March, April, May, June, July, August, September, October, November, December"
-    ),
-    listed("Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday"),
-]
+NUMBERS = comma_list("two, three, four, five, six, seven, eight, nine, ten, eleven, twelve")
+ORDINALS = comma_list("first, second, third, fourth, fifth, sixth, seventh, eighth, ninth, tenth")
+MONTHS = comma_list(
+    "January, February, March, April, May, June, July, August, September, October, November, December"
+)
+WEEKDAYS = comma_list("Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday")
+SERIES = [NUMBERS, ORDINALS, MONTHS, WEEKDAYS]
 
 # Fake answers by type, all singular. Even places serve addsent-generated and odd places addsentmod.
-FAKE_ANSWERS = table("""
+FAKE_ANSWERS = lists_by_key("""
     year: 1847, 1763, 1926, 1891, 1958, 1934, 1983, 1977
     date: 14 March 1926, 9 June 1891, 23 October 1958, 17 August 1934, 6 May 1847, 28 April 1977
     month: February, November, September, April, June, August
@@ -112,7 +114,7 @@ FAKE_ANSWERS = table("""
 """)
 
 # The nouns after "what" or "which" that name a type.
-ASKED_BY = table("""
+ASKED_BY = lists_by_key("""
     year: year
     date: date, day
     month: month
@@ -149,14 +151,14 @@ ASKED_BY = table("""
 """)
 
 # Nouns that only frame a question: "the name of" and "the title of" ask the same thing.
-FRAMING_NOUNS = listed(
+FRAMING_NOUNS = comma_list(
     "name, term, word, title, type, kind, sort, form, example, number, amount, part, way, reason, purpose, "
     "time, year, date, day, place, thing, people, person, percentage, percent, result, use, group, addition"
 )
 
 IRREGULAR_PAST = dict(
     pair.split()
-    for pair in listed("""
+    for pair in comma_list("""
     arise arose, bear bore, beat beat, become became, begin began, bind bound, break broke, bring brought,
     build built, buy bought, cast cast, catch caught, choose chose, come came, cost cost, cut cut, deal dealt,
     do did, draw drew, drink drank, drive drove, eat ate, fall fell, feed fed, feel felt, fight fought,

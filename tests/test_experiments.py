@@ -13,12 +13,14 @@ from tiny import SAMPLE
 import mrc_lab as lab
 from experiments.__main__ import main
 from experiments.runner import run_experiment, run_part
-from experiments.runs import kinds, retraining, sets, stopping
-from experiments.runs.benchmark import RuleTries, chosen_answers
-from experiments.runs.sets import FIVE, Together, table_sets, written
+from experiments.runs import EXPERIMENTS, classic, kinds, retraining, sets, stopping
+from experiments.runs.benchmark import BestOfRules, chosen_answers
+from experiments.runs.sets import FIVE, EnsembleAddAny, table_sets, written
 from experiments.runs.setup import Setup
-from experiments.tables.estimates import at_setting, by_set
+from experiments.tables.estimates import at_setting, by_set, recorded
+from mrc_lab._runtime import storage
 from mrc_lab.attacks.rules import AddAnsCtx
+from mrc_lab.course import SCALES
 from mrc_lab.data import sample_split
 
 TRAIN, TEST = sample_split()
@@ -58,13 +60,15 @@ def test_the_fixed_texts_come_back_as_they_were_searched(workshop):
 def test_a_joint_search_wins_only_if_both_readers_are_fooled(workshop, monkeypatch):
     example = tiny.marked("It was [Ida].", "Who fed the quokka, or the emu?")
     one, other = (tiny.FavouriteWordReader({"Ida": 5.0, word: 9.0}) for word in ("quokka", "emu"))
-    [joint] = lab.attack(one, [example], Together(other=other))
+    [joint] = lab.attack(one, [example], EnsembleAddAny(other=other))
     assert [reader.predict([joint.example])[0].text for reader in (one, other)] == ["quokka", "emu"]
     monkeypatch.setattr(sets, "OTHERS", (workshop[1].model,) * 2)
     assert len(result(workshop, "searched", "addany-transfer")["texts"]) == 3
 
 
-def test_every_row_of_the_papers_method_has_the_controls_questions_and_steps(workshop):
+def test_every_arm_of_the_papers_method_has_the_controls_questions_and_steps(workshop, monkeypatch):
+    with_copies = retraining.TABLE_2 | {"copy": retraining.Arm(retraining.SMALL, "copy")}
+    monkeypatch.setitem(EXPERIMENTS, "table2", retraining.parts(with_copies))
     rows = {part: result(workshop, "table2", part) for part in ("control", "copy", "both", "paper")}
     control = rows.pop("control")
     for row in rows.values():
@@ -120,16 +124,63 @@ def test_each_reading_of_the_stopping_rule_stops_where_it_says():
 def test_the_rule_made_baselines_stop_at_a_win(spacy_model):
     example = tiny.marked("It was [Ida].", "Who built the largest barn?")
     readers = (tiny.FavouriteWordReader({"Ida": 5.0, "built": liking}) for liking in (9.0, 0.0))
-    won, lost = (lab.attack(reader, [example], RuleTries())[0] for reader in readers)
+    won, lost = (lab.attack(reader, [example], BestOfRules())[0] for reader in readers)
     assert (won.status, won.cost.forward, won.position, lost.cost.forward) == ("fooled", 1, 0, 8)
     assert (
         "smallest" in won.text
-        and "not true" in lab.attack(tiny.student(), [example], RuleTries(1, True))[0].text
+        and "not true" in lab.attack(tiny.student(), [example], BestOfRules(1, True))[0].text
     )
     knot = tiny.marked("It was [Ida].", "Who did not tie the largest knot in the rope?")
-    assert "smallest knot" in lab.attack(tiny.student(), [knot], RuleTries(1))[0].text
+    assert "smallest knot" in lab.attack(tiny.student(), [knot], BestOfRules(1))[0].text
     year, _ = chosen_answers([SAMPLE[1], SAMPLE[0]], SAMPLE, 0)
     assert any(character.isdigit() for character in year) and year not in SAMPLE[1].context
+
+
+def test_a_result_is_refused_once_its_recipe_or_attack_has_changed(workshop, monkeypatch):
+    result(workshop, "table2", "addsentdiverse")
+    arm = retraining.TABLE_2["addsentdiverse"]
+    changes = {
+        "settings.batch_size was 12, not 5": replace(arm, recipe=replace(arm.recipe, batch_size=5)),
+        "attack was 'addsentdiverse', not 'copy'": replace(arm, attack="copy"),
+        "attack was 'addsentdiverse', not None": replace(arm, attack=None),
+        "sizes.questions was 500, not 2": replace(arm, questions=2),
+    }
+    for message, changed in changes.items():
+        with monkeypatch.context() as patch, pytest.raises(ValueError, match=message):
+            patch.setitem(EXPERIMENTS, "table2", retraining.parts({"addsentdiverse": changed}))
+            result(workshop, "table2", "addsentdiverse")
+    monkeypatch.setitem(sets.SEARCHES, "AA", replace(sets.SEARCHES["AA"], sure=0.5))
+    with pytest.raises(ValueError, match=r"test_sets\.AA\.attack\.sure was 0\.9, not 0\.5"):
+        result(workshop, "table2", "addsentdiverse")
+
+
+def test_overwriting_gives_the_result_of_the_new_settings(tmp_path, monkeypatch):
+    setup = Setup(scale="sample")
+    run_experiment("retriever", setup, tmp_path)
+    monkeypatch.setattr(classic, "RECALL_AT", (1, 3))
+    with pytest.raises(ValueError, match="retriever --only dev --overwrite"):
+        run_experiment("retriever", setup, tmp_path)
+    assert "top_3" in run_experiment("retriever", setup, tmp_path, overwrite=True)["dev"]
+
+
+@pytest.mark.parametrize(("label", "part"), [("AA", "addany"), ("AAE", "addanyextend")])
+def test_a_result_that_declares_nothing_is_compared_on_what_it_records(
+    label, part, tmp_path, monkeypatch, public_data
+):
+    stored = {key: value for key, value in recorded(f"searched-{part}").items() if key != "declared"}
+    storage.write_record(tmp_path / f"searched-{part}.json", "result", stored)
+    needed = partial(run_part, "searched", part, Setup(), tmp_path, is_needed=True)
+    assert needed()["texts"] == stored["texts"]
+    monkeypatch.setitem(sets.SEARCHES, label, replace(sets.SEARCHES[label], queries=999))
+    with pytest.raises(ValueError, match=r"attack\.queries was 220, not 999"):
+        needed()
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_no_two_parts_of_an_experiment_declare_the_same_settings(scale):
+    for name, parts in EXPERIMENTS.items():
+        declared = [json.dumps(part.declare(Setup(scale=scale))) for part in parts.values()]
+        assert len(set(declared)) == len(declared), name
 
 
 def test_another_model_is_refused_by_name(workshop, capsys):
@@ -142,7 +193,7 @@ def test_another_model_is_refused_by_name(workshop, capsys):
 def test_a_vetos_record_gives_its_score_at_every_margin(workshop, monkeypatch):
     (out, setup), student = workshop, lab.load_reader(workshop[1].model)
     monkeypatch.setattr(retraining, "with_validation", lambda *_, **__: (TEST[:10], []))
-    monkeypatch.setattr(retraining, "at_scale", lambda row, _: replace(row, recipe=lab.Recipe(epochs=8)))
+    monkeypatch.setattr(retraining, "at_scale", lambda arm, _: replace(arm, recipe=lab.Recipe(epochs=8)))
     run, reader = result(workshop, "table2", "tuned-1"), lab.load_reader(out / "kept" / "tuned-1")
     assert run["trained_fingerprint"] == reader.fingerprint()
     readers = {
@@ -157,11 +208,11 @@ def test_a_vetos_record_gives_its_score_at_every_margin(workshop, monkeypatch):
         expected, abs=1e-3
     )
     assert len(set(expected.values())) > 1
-    fresh = result((out, replace(setup, model=str(out / "kept" / "tuned-1"))), "fresh", "gradient")
+    fresh = result((out, replace(setup, model=str(out / "kept" / "tuned-1"))), "fresh", "sentence")
     assert fresh["reader_fingerprint"] == reader.fingerprint() and fresh["summary"]["n"] == 4
 
 
-def test_a_vetos_row_is_hardens_reader_and_is_not_trained_again_after_a_restart(workshop, monkeypatch):
+def test_a_vetos_arm_is_hardens_reader_and_is_not_trained_again_after_a_restart(workshop, monkeypatch):
     def interrupted(*_, **__):
         raise KeyboardInterrupt
 
@@ -200,7 +251,7 @@ def test_every_kind_of_reader_meets_the_same_texts(workshop, monkeypatch):
     assert {label: list(rows) for label, rows in spans["questions"].items()} == {
         label: list(rows) for label, rows in wordy["questions"].items()
     }
-    assert [row["f1"] for row in wordy["summary"].values()] == [100] * 4
+    assert [row["f1"] for row in wordy["summary"].values()] == [100] * 3
     assert [row["answer"] for row in spans["planted"].values()] == [
         r["answer"] for r in wordy["planted"].values()
     ]

@@ -18,7 +18,7 @@ from tiny import SAMPLE
 import mrc_lab as lab
 from experiments import runs
 from experiments.runner import run_experiment
-from experiments.runs.setup import Setup
+from experiments.runs.setup import Part, Setup
 from mrc_lab._cli.main import main
 from mrc_lab._runtime import storage
 from mrc_lab.training.fit import Schedule
@@ -195,10 +195,10 @@ def test_resuming_with_anything_else_is_refused_by_name(trained, tmp_path, monke
 def test_an_experiment_resumes_inside_a_part(tmp_path, monkeypatch):
     def part(setup):
         reader, examples = tiny.student(), setup.examples("squad-train")[:20]
-        rows = list(setup.train(reader, examples, [], Schedule(batch_size=4), setup.seed))
+        rows = setup.train(reader, examples, [], Schedule(batch_size=4), setup.seed)
         return {"summary": [rows, reader.fingerprint(), setup.answers("test", reader, examples)]}
 
-    monkeypatch.setitem(runs.EXPERIMENTS, "toy", {"only": part})
+    monkeypatch.setitem(runs.EXPERIMENTS, "toy", {"only": Part(part, lambda _: {})})
     whole = run_experiment("toy", setup := Setup(scale="sample"), tmp_path / "whole")
     steps = counted("training", monkeypatch, stop_at=6)
     with pytest.raises(KeyboardInterrupt):

@@ -181,11 +181,10 @@ def test_the_benchmark_records_what_the_attack_did(tmp_path, monkeypatch, capsys
     reader = lab.train(tiny.bert(), known, validation=[], epochs=40, learning_rate=3e-3).reader
     reader.save(tmp_path / "data" / "models" / DEFAULT_READER)
     monkeypatch.setenv("MRC_LAB_DATA", str(tmp_path / "data"))
-    line = "benchmark --scale sample --only diverse --json --quiet"
+    line = "benchmark --scale sample --only tuned --json --quiet"
     assert main([*line.split(), "--out", str(tmp_path), "--keep", str(tmp_path)]) == 0
-    summary = json.loads(capsys.readouterr().out)["diverse"]
-    rows = json.loads((tmp_path / "benchmark-diverse.json").read_text())["questions"]
-    kept = lab.load_examples(tmp_path / "diverse.json")
+    summary = json.loads(capsys.readouterr().out)["tuned"]
+    rows = json.loads((tmp_path / "benchmark-tuned.json").read_text())["questions"]
+    kept = lab.load_examples(tmp_path / "tuned.json")
     assert summary["n"] == len(rows) > 0 and 0 < summary["share_in_model"] < 1
     assert summary["fooled"] == sum(lab.score([p.example], [p]).f1 == 0 for p in reader.predict(kept))
-    assert all(abs(row["lambda_q"]) == 10 and abs(row["question_similarity"]) <= 1 for row in rows.values())

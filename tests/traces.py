@@ -51,7 +51,9 @@ def reader_and_questions():
 
 
 def attack_trace(name):
-    results = lab.attack(*reader_and_questions(), resolve((ATTACKS | NEEDING_SPACY)[name]), seed=1, trace=True)
+    results = lab.attack(
+        *reader_and_questions(), resolve((ATTACKS | NEEDING_SPACY)[name]), seed=1, trace=True
+    )
     return [[*map(step_row, r.trace), [r.text, r.status, r.cost.forward, r.cost.backward]] for r in results]
 
 

@@ -1,6 +1,5 @@
 """Training the guard's checker: to be sure of a sentence that answers the question, and of no other."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -26,7 +25,7 @@ from mrc_lab.readers.spans import gold_masks, span_log_prob
 from mrc_lab.training.fit import Schedule
 from mrc_lab.training.run import with_validation
 
-from .setup import Setup
+from .setup import Part, Setup
 
 QUESTIONS = 16_000
 SCHEDULE = Schedule(epochs=1, batch_size=32, learning_rate=5e-4, check_every=100)
@@ -59,7 +58,7 @@ def likeliest_other(example: Example, spans: Sequence[Span], kind: str) -> Examp
     return unanswerable(example.question, text, f"{example.id}-{kind}")
 
 
-def lessons(reader: Reader, examples: Sequence[Example], seed: int) -> Iterator[Example | None]:
+def training_sentences(reader: Reader, examples: Sequence[Example], seed: int) -> Iterator[Example | None]:
     """Single sentences, each with its answer or as unanswerable."""
 
     def drawn(kind: str) -> list[Example]:
@@ -92,29 +91,36 @@ def checker_loss(reader: Reader, encoded: Sequence[Encoded]) -> Tensor:
     return -gold + softplus(torch.where(answerable, -score, score) / 2)
 
 
+def declare(setup: Setup) -> dict[str, Any]:
+    return {
+        "model": CHECKERS_BASE,
+        "settings": asdict(SCHEDULE) | {"lora": LORA, "shares": SHARES},
+        "attack": DISTRACTORS.settings(),
+        "sizes": {"questions": setup.few(QUESTIONS), "characters": LONGEST},
+    }
+
+
 def train_checker(setup: Setup) -> dict[str, Any]:
     """With `--keep`, this writes the adapter that comes with the package."""
     from peft import LoraConfig, get_peft_model
 
-    reader, seed = setup.reader(CHECKERS_BASE, abstains=True), setup.seed
+    seed = setup.seed
+    reader = setup.reader(CHECKERS_BASE, abstains=True)
     assert isinstance(reader, HuggingFaceReader)
     kept, _ = with_validation(setup.examples("squad-train"), None, size=1, seed=seed)
     questions = subsample(kept, setup.few(QUESTIONS), seed=seed)
-    sentences = [e for e in lessons(reader, questions, seed) if e and len(e.context) <= LONGEST]
-    record = {"model": CHECKERS_BASE} | records.provenance(reader, sentences, seed=seed)
+    sentences = [e for e in training_sentences(reader, questions, seed) if e and len(e.context) <= LONGEST]
+    record = records.provenance(reader, sentences, seed=seed)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         adapted = get_peft_model(reader.model, LoraConfig(**LORA))  # changes the reader's model in place
-    history = []
-    for row in setup.train(reader, sentences, [], SCHEDULE, seed, loss=checker_loss):
-        history.append(row)
-        if setup.progress:
-            print(row, file=sys.stderr)
+    history = setup.train(reader, sentences, [], SCHEDULE, seed, loss=checker_loss)
     if setup.keep:
         save_lora(adapted, record["reader_fingerprint"], Path(setup.keep, CHECKER))
     reader.model = adapted.merge_and_unload()
     summary = {"questions": len(questions), "sentences": len(sentences)}
     summary["unanswerable"] = sum(sentence.unanswerable for sentence in sentences)
-    settings = asdict(SCHEDULE) | {"lora": LORA, "shares": SHARES}
-    record |= {"settings": settings, "attack": DISTRACTORS.settings(), "history": history}
-    return record | {"summary": summary}
+    return record | {"history": history, "summary": summary}
+
+
+PARTS = {"training": Part(train_checker, declare)}

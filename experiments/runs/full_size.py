@@ -1,9 +1,8 @@
 """The classic readers at their published sizes, and Liu et al.'s retraining of two of them. For a GPU."""
 
-import sys
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from mrc_lab import records
@@ -17,9 +16,9 @@ from mrc_lab.training.recipe import Recipe
 from mrc_lab.training.run import with_validation
 
 from .classic import shared_reader_folder
-from .retraining import PAPER, Row, resumed
-from .sets import clean_questions, honest_sets, score_sets, table_sets
-from .setup import Setup
+from .retraining import PAPER, Arm, resumable_hardening
+from .sets import clean_questions, declare_sets, honest_sets, score_sets, table_sets
+from .setup import Part, Setup
 from .veto import outcomes
 
 EPOCHS = {"drqa": 8, "qanet": 6, "bidaf": 4, "documentqa": 4, "fusionnet": 4}
@@ -28,41 +27,73 @@ BATCH = 128
 RECIPE = Recipe.paper(
     iterations=3, epochs=1, batch_size=BATCH, check_every=None, learning_rate=5e-4, validation_size=100
 )
-TEACHERS = {"control": None, "paper": PAPER, "addsentdiverse": AddSentDiverse()}
+TRAINING_ATTACKS = {"control": None, "paper": PAPER, "addsentdiverse": AddSentDiverse()}
 ADAPTIVE = 200  # questions
+
+
+def schedule(name: str, setup: Setup) -> Schedule:
+    return Schedule(epochs=1 if setup.scale == "sample" else EPOCHS[name], batch_size=BATCH)
+
+
+def reader_folder(name: str, setup: Setup) -> Path:
+    return shared_reader_folder(f"full-size-{name}", asdict(schedule(name, setup)), setup)
+
+
+def declare_trained(name: str, setup: Setup) -> dict[str, Any]:
+    return {"preset": name, "settings": asdict(schedule(name, setup)), "test_sets": declare_sets(setup)}
 
 
 def trained(name: str, setup: Setup) -> dict[str, Any]:
     reader = new_reader(name, seed=setup.seed, device=setup.device, precision=setup.precision)
     kept, held_out = with_validation(setup.examples("squad-train"), None, size=2000, seed=setup.seed)
-    schedule = Schedule(epochs=1 if setup.scale == "sample" else EPOCHS[name], batch_size=BATCH)
-    history = [logged(row, setup) for row in setup.train(reader, kept, held_out, schedule, setup.seed)]
-    reader.save(shared_reader_folder(f"full-size-{name}", setup), overwrite=True)
-    return (
-        {"shape": reader.settings, "parameters": sum(p.numel() for p in reader.parameters())}
-        | {"settings": asdict(schedule), "history": history}
-        | records.provenance(reader, kept, seed=setup.seed)
-        | scores(reader, setup)
-    )
-
-
-def retrained(name: str, teacher: str, setup: Setup) -> dict[str, Any]:
-    """Algorithm 1 with the `teacher`'s texts. Then the paper's attack is aimed at the result."""
-    if not (folder := shared_reader_folder(f"full-size-{name}", setup)).exists():
-        raise ValueError(f"Run the part {name} first, with the same --out: this one retrains its reader.")
-    base, recipe, method = setup.reader(folder), RECIPE, TEACHERS[teacher]
-    if setup.scale == "sample":
-        recipe = replace(recipe, iterations=1, attacked=2, validation_size=2)
-        method = replace(PAPER, max_steps=2) if method == PAPER else method
-    made: dict[str, Any] = {
-        "settings": asdict(recipe) | {"seed": setup.seed},
-        "attack": method and method.settings(),
+    history = setup.train(reader, kept, held_out, schedule(name, setup), setup.seed)
+    reader.save(reader_folder(name, setup), overwrite=True)
+    return {
+        "shape": reader.settings,
+        "parameters": sum(p.numel() for p in reader.parameters()),
+        "history": history,
+        **records.provenance(reader, kept, seed=setup.seed),
+        **scores(reader, setup),
     }
-    split = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
-    stages, rounds = resumed(base, Row(recipe, method), made, setup, split)
-    history = [logged(done.row, setup) for done in rounds]
-    made |= records.provenance(base, split[0], seed=setup.seed) | {"history": history}
-    return made | scores(stages.reader, setup) | {"adaptive": adaptive(stages.reader, setup)}
+
+
+def arm_at_scale(attack_name: str, setup: Setup) -> Arm:
+    method = TRAINING_ATTACKS[attack_name]
+    if setup.scale != "sample":
+        return Arm(RECIPE, method)
+    recipe = replace(RECIPE, iterations=1, attacked=2, validation_size=2)
+    return Arm(recipe, replace(PAPER, max_steps=2) if method == PAPER else method)
+
+
+def adaptive_attack(setup: Setup) -> GradientAttack:
+    return GradientAttack.paper(max_steps=setup.few(PAPER.max_steps))
+
+
+def declare_retrained(name: str, attack_name: str, setup: Setup) -> dict[str, Any]:
+    return {
+        **arm_at_scale(attack_name, setup).training(setup),
+        "preset": name,
+        "base_settings": asdict(schedule(name, setup)),
+        "test_sets": declare_sets(setup) | {"adaptive": adaptive_attack(setup).settings()},
+        "sizes": {"adaptive": setup.few(ADAPTIVE)},
+    }
+
+
+def retrained(name: str, attack_name: str, setup: Setup) -> dict[str, Any]:
+    """Algorithm 1 with that attack's texts. Then the paper's attack is aimed at the result."""
+    folder = reader_folder(name, setup)
+    if not folder.exists():
+        raise ValueError(f"Run the part {name} first, with the same --out: this one retrains its reader.")
+    base = setup.reader(folder)
+    pool, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
+    stages, rounds = resumable_hardening(base, arm_at_scale(attack_name, setup), pool, held_out, setup)
+    history = [setup.logged(done.row) for done in rounds]
+    return {
+        **records.provenance(base, pool, seed=setup.seed),
+        "history": history,
+        **scores(stages.reader, setup),
+        "adaptive": adaptive(stages.reader, setup),
+    }
 
 
 def scores(reader: Reader, setup: Setup) -> dict[str, Any]:
@@ -74,17 +105,11 @@ def scores(reader: Reader, setup: Setup) -> dict[str, Any]:
 
 def adaptive(reader: Reader, setup: Setup) -> dict[str, Any]:
     questions = answered_correctly(reader, clean_questions(setup), setup.few(ADAPTIVE), seed=setup.seed)
-    return outcomes(reader, questions, GradientAttack.paper(max_steps=setup.few(PAPER.max_steps)), setup)
+    return outcomes(reader, questions, adaptive_attack(setup), setup)
 
 
-def logged(row: dict[str, Any], setup: Setup) -> dict[str, Any]:
-    if setup.progress:
-        print(row, file=sys.stderr)
-    return row
-
-
-PARTS: dict[str, Callable[[Setup], dict[str, Any]]] = {name: partial(trained, name) for name in EPOCHS} | {
-    f"{name}-{teacher}": partial(retrained, name, teacher)
+PARTS = {name: Part(partial(trained, name), partial(declare_trained, name)) for name in EPOCHS} | {
+    f"{name}-{attack}": Part(partial(retrained, name, attack), partial(declare_retrained, name, attack))
     for name in ("drqa", "qanet")
-    for teacher in TEACHERS
+    for attack in TRAINING_ATTACKS
 }

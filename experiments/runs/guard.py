@@ -9,7 +9,6 @@ from typing import Any
 
 from mrc_lab import records
 from mrc_lab._runtime.meter import measured
-from mrc_lab.analysis.planting import plant
 from mrc_lab.attacks import Attack, answered_correctly
 from mrc_lab.attacks.gradient import GradientAttack
 from mrc_lab.attacks.rules import AddSentGenerated
@@ -17,22 +16,37 @@ from mrc_lab.attacks.rules.attacks import PlainLie
 from mrc_lab.attacks.sentence import SentenceAttack
 from mrc_lab.data import subsample
 from mrc_lab.defences.checking import Reading
-from mrc_lab.defences.guard import GuardedReader, certifies, chosen, guard, judged, supports
+from mrc_lab.defences.guard import (
+    OVERRULING_LEAD,
+    OVERRULING_SCORE,
+    THRESHOLD,
+    GuardedReader,
+    certifies,
+    chosen,
+    guard,
+    judged,
+    supports,
+)
 from mrc_lab.examples import Example, Prediction
-from mrc_lab.metrics import exact_match, f1, score
-from mrc_lab.readers.checker import CHECKERS_BASE
+from mrc_lab.metrics import exact_match, f1
+from mrc_lab.readers.checker import CHECKER, CHECKERS_BASE
 from mrc_lab.training.run import with_validation
 
-from .kinds import KINDS, RETRIEVED, questions
-from .sets import Sets, addsent_rows, clean_questions, honest_sets, written
-from .setup import Setup
+from .kinds import KINDS, QUESTIONS, RETRIEVED, planted_outcomes, questions
+from .sets import Sets, addsent_rows, clean_questions, distinct_rows, honest_sets, score_answers, written
+from .setup import Part, Setup, packaged_weights
 from .veto import attacked, outcomes
 
-HELD_OUT, FLAGGED = 500, 0.08  # under the 10% that we aim at, since the readers have met these questions
-FLOORS, LEADS = (-12.0, -9.0, -6.0, -4.0, -2.0, 0.0, 2.0), (2.0, 4.0, 6.0, 9.0)
+HELD_OUT = 500
+FLAGGED = 0.08  # under the 10% that we aim at, since the readers have met these questions
+FLOORS = (-12.0, -9.0, -6.0, -4.0, -2.0, 0.0, 2.0)
+LEADS = (2.0, 4.0, 6.0, 9.0)
 WRAPPED = ("distilbert", "roberta", "flan-t5")
 QUESTIONS_AT_ONCE = 50  # so that the readers share what the checker has read
-ATTACKED, CERTIFIED_SEARCHED, BASELINE_ATTACKED = 200, 20, 40
+ATTACKED = 200
+CERTIFIED_SEARCHED = 20
+BASELINE_ATTACKED = 40
+TIMED = 100
 ATTACKS: dict[str, Attack] = {"sentence": SentenceAttack(), "gradient": GradientAttack(), "lie": PlainLie()}
 
 
@@ -45,13 +59,12 @@ def choose_settings(setup: Setup) -> dict[str, Any]:
     size = setup.few(HELD_OUT)
     _, clean = with_validation(setup.examples("squad-train"), None, size=size, seed=setup.seed)
     sets = {"clean": clean, "attacked": written(AddSentGenerated(), list(clean[::2]), setup.seed)}
-    first, grid = guarded("distilbert", setup), []
+    first = guarded("distilbert", setup)
     readings = {label: first.readings.of(examples) for label, examples in sets.items()}
     roberta = setup.reader(KINDS["roberta"])
-    for name, reader, label in (
-        *(("distilbert", first.reader, label) for label in sets),
-        ("roberta", roberta, "clean"),
-    ):
+    trials = [("distilbert", first.reader, label) for label in sets] + [("roberta", roberta, "clean")]
+    grid = []
+    for name, reader, label in trials:
         given = reader.predict(sets[label], progress=setup.progress)
         for floor, lead in product(FLOORS, LEADS):
             pairs = zip(given, readings[label], strict=True)
@@ -75,13 +88,9 @@ def fixed_sets(setup: Setup) -> Sets:
 
 
 def scored(sets: Sets, texts: dict[str, str], *, lenient: bool = False) -> dict[str, Any]:
-    return records.scores(
-        {
-            label: score(rows, texts, aggregate="worst" if label == "AS worst" else "mean", lenient=lenient)
-            for label, rows in sets.items()
-            if all(row.id in texts for row in rows)
-        }
-    )
+    """On the sets that were answered in full."""
+    answered = {label: rows for label, rows in sets.items() if all(row.id in texts for row in rows)}
+    return records.scores(score_answers(answered, texts, lenient=lenient))
 
 
 def certificate(reader: GuardedReader, example: Example) -> list[Reading]:
@@ -90,37 +99,39 @@ def certificate(reader: GuardedReader, example: Example) -> list[Reading]:
 
 
 def keeps_promise(readings: Sequence[Reading], answer: Any) -> bool:
-    rivals, question = {rival.text for rival in answer.rivals}, answer.example.question
+    rivals = {rival.text for rival in answer.rivals}
+    question = answer.example.question
     return all(r.answer in rivals or supports(r, r.answer, answer.text, question) for r in readings)
 
 
 def on_fixed_sets(setup: Setup) -> dict[str, Any]:
     """Three readers, alone and guarded, on clean and honest text; and DistilBERT on AddSent."""
-    sets, first = fixed_sets(setup), guarded("distilbert", setup)
+    sets = fixed_sets(setup)
+    first = guarded("distilbert", setup)
     readers = {name: first if name == "distilbert" else guarded(name, setup) for name in WRAPPED}
     for reader in readers.values():
         reader.readings = first.readings
 
     def read(clean: list[Example]) -> dict[str, Any]:
-        ids, found = {example.id for example in clean}, {}
+        ids = {example.id for example in clean}
+        found = {}
         attacked = [row for row in sets["AS worst"] if row.is_attacked and row.question_id in ids]
         for name, reader in readers.items():
-            given = reader.reader.predict(clean + attacked * (reader is first))
+            given = reader.reader.predict(clean + attacked if reader is first else clean)
             answers = reader.check(given)
             found[name] = {a.id: [g.text, a.text, a.status] for g, a in zip(given, answers, strict=True)}
             if reader is first:
                 found |= certificates(first, clean, answers)
         return found
 
-    clean, merged = sets["DEV"] + sets["Honest"], {}  # type: ignore[var-annotated]
+    clean = sets["DEV"] + sets["Honest"]
+    merged: dict[str, dict[str, Any]] = {}
     kept = setup.checkpoint("answers", first, clean)
     for start in range(0, len(clean), QUESTIONS_AT_ONCE):
-        for key, own in kept.remember(
-            f"from-{start}", partial(read, clean[start : start + QUESTIONS_AT_ONCE])
-        ).items():
+        batch = clean[start : start + QUESTIONS_AT_ONCE]
+        for key, own in kept.remember(f"from-{start}", partial(read, batch)).items():
             merged.setdefault(key, {}).update(own)
     record = records.provenance(first, clean, seed=setup.seed)
-    record["threshold"] = first.threshold
     for name, reader in readers.items():
         alone, guarding, status = ({key: row[i] for key, row in merged[name].items()} for i in range(3))
         record[name] = {"model": KINDS[name], "status": {k: v for k, v in status.items() if v != "confirmed"}}
@@ -157,9 +168,10 @@ def deciding_scores(reader: GuardedReader, answer: Prediction) -> list[float | N
 
 def baseline(setup: Setup) -> dict[str, Any]:
     """The checker's base model alone. Part of the guard's gain is only that it reads better."""
-    reader, sets = setup.reader(CHECKERS_BASE), fixed_sets(setup)
-    rows = list({row.id: row for examples in sets.values() for row in examples}.values())
-    record = {"model": CHECKERS_BASE} | records.provenance(reader, rows, seed=setup.seed)
+    reader = setup.reader(CHECKERS_BASE)
+    sets = fixed_sets(setup)
+    rows = distinct_rows(sets)
+    record = records.provenance(reader, rows, seed=setup.seed)
     record |= scored(sets, setup.answers("answers", reader, rows))
     right = answered_correctly(reader, sets["DEV"], setup.few(BASELINE_ATTACKED), seed=setup.seed)
     return record | {
@@ -169,7 +181,8 @@ def baseline(setup: Setup) -> dict[str, Any]:
 
 def under_attack(name: str, setup: Setup) -> dict[str, Any]:
     """All questions get the lie. A slow search gets all that are not certified, and some that are."""
-    reader, method = guarded("distilbert", setup), ATTACKS[name]
+    reader = guarded("distilbert", setup)
+    method = ATTACKS[name]
     right = answered_correctly(reader, clean_questions(setup), setup.few(ATTACKED), seed=setup.seed)
     proofs = {example.id: certificate(reader, example) for example in right}
     searched = [e for e in right if not proofs[e.id]]
@@ -180,10 +193,9 @@ def under_attack(name: str, setup: Setup) -> dict[str, Any]:
         "fooled": sum(result.status == "fooled" for result in results),
         "broken_promises": sum(not keeps_promise(proofs[r.original.id], r.prediction) for r in results),
     }
-    record = records.provenance(reader, right, seed=setup.seed) | {"attack": method.settings()}
+    record = records.provenance(reader, right, seed=setup.seed)
     certified = {key: bool(own) for key, own in proofs.items()}
     return record | {
-        "threshold": reader.threshold,
         "summary": summary,
         "certified": certified,
         "questions": rows,
@@ -191,18 +203,18 @@ def under_attack(name: str, setup: Setup) -> dict[str, Any]:
 
 
 def planted(setup: Setup) -> dict[str, Any]:
-    reader, clean = guarded("distilbert", setup), questions(setup)[0]
-    paragraphs = dict.fromkeys(example.context for example in setup.examples("squad-dev"))
+    reader = guarded("distilbert", setup)
+    clean, _ = questions(setup)
     record = records.provenance(reader, clean, seed=setup.seed) | {"summary": {"n": len(clean)}}
     for name, own in {"alone": reader.reader, "guarded": reader}.items():
-        table = plant(own, clean, paragraphs, k=RETRIEVED, seed=setup.seed)
-        record[name] = table.drop(columns=["text", "before", "after"]).round(4).to_dict("index")
+        record[name] = planted_outcomes(own, clean, setup)
     return record
 
 
 def timed(setup: Setup) -> dict[str, Any]:
     """The guard's time beside DistilBERT's own. Run nothing beside it."""
-    reader, clean = guarded("distilbert", setup), subsample(clean_questions(setup), setup.few(100))
+    reader = guarded("distilbert", setup)
+    clean = subsample(clean_questions(setup), setup.few(TIMED))
     reader.predict(honest_sets(setup)["Honest"][:2])  # the first pass loads kernels
     seconds: dict[str, Any] = {}
     for name, own in {"alone": reader.reader, "guarded": reader}.items():
@@ -211,11 +223,42 @@ def timed(setup: Setup) -> dict[str, Any]:
     return records.provenance(reader, clean, seed=setup.seed) | {"summary": seconds | {"n": len(clean)}}
 
 
-PARTS: dict[str, Callable[[Setup], dict[str, Any]]] = {
-    "settings": choose_settings,
-    "fixed": on_fixed_sets,
-    "baseline": baseline,
-    **{name: partial(under_attack, name) for name in ATTACKS},
-    "planted": planted,
-    "time": timed,
+def declare_choice(setup: Setup) -> dict[str, Any]:
+    return {
+        "adapter": packaged_weights(CHECKER),
+        "candidates": {"floors": FLOORS, "leads": LEADS, "flagged": FLAGGED},
+        "sizes": {"questions": setup.few(HELD_OUT)},
+    }
+
+
+def declare_baseline(setup: Setup) -> dict[str, Any]:
+    return {
+        "model": CHECKERS_BASE,
+        "test_sets": {name: method.settings() for name, method in ATTACKS.items()},
+        "sizes": {"attacked": setup.few(BASELINE_ATTACKED)},
+    }
+
+
+def guard_part(run: Callable[[Setup], dict[str, Any]], **more: Any) -> Part:
+    """A part whose result depends on the guard as it comes, and on `more` settings."""
+
+    def declare(_: Setup) -> dict[str, Any]:
+        overruling = {"score": OVERRULING_SCORE, "lead": OVERRULING_LEAD}
+        return {"adapter": packaged_weights(CHECKER), "threshold": THRESHOLD, "overruling": overruling} | more
+
+    return Part(run, declare)
+
+
+def attack_part(name: str) -> Part:
+    sizes = {"attacked": ATTACKED, "certified_searched": CERTIFIED_SEARCHED}
+    return guard_part(partial(under_attack, name), attack=ATTACKS[name].settings(), sizes=sizes)
+
+
+PARTS = {
+    "settings": Part(choose_settings, declare_choice),
+    "fixed": guard_part(on_fixed_sets, models=[KINDS[name] for name in WRAPPED]),
+    "baseline": Part(baseline, declare_baseline),
+    **{name: attack_part(name) for name in ATTACKS},
+    "planted": guard_part(planted, sizes={"questions": QUESTIONS, "retrieved": RETRIEVED}),
+    "time": guard_part(timed, sizes={"questions": TIMED}),
 }

@@ -9,16 +9,15 @@ from mrc_lab._runtime import storage
 from mrc_lab.analysis.planting import plant
 from mrc_lab.attacks.campaign import attack_in_parts
 from mrc_lab.attacks.gradient import GradientAttack
-from mrc_lab.attacks.rules import AddSentMod
 from mrc_lab.data import load_examples, subsample
 from mrc_lab.examples import Example, random_for
 from mrc_lab.metrics import score
-from mrc_lab.readers import DEFAULT_READER
+from mrc_lab.readers import DEFAULT_READER, Reader
 from mrc_lab.training.harden import harden
 from mrc_lab.training.recipe import Recipe
 
-from .sets import addsent_rows, written
-from .setup import Setup
+from .sets import addsent_rows
+from .setup import Part, Setup
 from .veto import scores_by_margin
 
 KINDS = {
@@ -28,7 +27,9 @@ KINDS = {
     "chat": "HuggingFaceTB/SmolLM2-135M-Instruct",
 }
 ABSTAINING = "deepset/tinyroberta-squad2"
-QUESTIONS, RETRIEVED = 200, 2
+QUESTIONS = 200
+RETRIEVED = 2  # documents
+LOOSE_WORDS = GradientAttack()
 
 
 def questions(setup: Setup) -> tuple[list[Example], list[Example]]:
@@ -39,32 +40,46 @@ def questions(setup: Setup) -> tuple[list[Example], list[Example]]:
     return [row for row in rows if row.id in chosen], list(chosen.values())
 
 
+def declare_texts(setup: Setup) -> dict[str, Any]:
+    return {"attack": LOOSE_WORDS.settings(), "sizes": {"questions": setup.few(QUESTIONS)}}
+
+
 def tuned_texts(setup: Setup) -> dict[str, Any]:
-    reader, clean, method = setup.reader(DEFAULT_READER), questions(setup)[0], GradientAttack()
-    kept = setup.checkpoint("search", reader, clean, attack=method.settings())
-    results = attack_in_parts(reader, clean, method, kept, seed=setup.seed, progress=setup.progress)
+    reader = setup.reader(DEFAULT_READER)
+    clean, _ = questions(setup)
+    checkpoint = setup.checkpoint("search", reader, clean, attack=LOOSE_WORDS.settings())
+    results = attack_in_parts(
+        reader, clean, LOOSE_WORDS, checkpoint, seed=setup.seed, progress=setup.progress
+    )
     rows = {r.original.id: {"text": r.text, "position": r.position} for r in results if r.text}
-    made = {"attack": method.settings()} | records.provenance(reader, clean, seed=setup.seed)
-    return made | {"summary": {"n": len(rows)}, "questions": rows}
+    record = records.provenance(reader, clean, seed=setup.seed)
+    return record | {"summary": {"n": len(rows)}, "questions": rows}
+
+
+def planted_outcomes(reader: Reader, clean: list[Example], setup: Setup) -> dict[str, Any]:
+    """What a false document among dev's paragraphs does to each question."""
+    paragraphs = dict.fromkeys(example.context for example in setup.examples("squad-dev"))
+    table = plant(reader, clean, paragraphs, k=RETRIEVED, seed=setup.seed)
+    quoting_the_data = ["text", "before", "after"]
+    return table.drop(columns=quoting_the_data).round(4).to_dict("index")
+
+
+def declare_kind(name: str, setup: Setup) -> dict[str, Any]:
+    return {
+        "model": KINDS[name],
+        "test_sets": {"tuned": LOOSE_WORDS.settings()},
+        "sizes": {"questions": setup.few(QUESTIONS), "retrieved": RETRIEVED},
+    }
 
 
 def compare_kind(name: str, setup: Setup) -> dict[str, Any]:
     """Every F1 here is the lenient one."""
-    reader, (clean, addsent) = setup.reader(KINDS[name], abstains=None), questions(setup)
-    sets = {"DEV": clean, "AS one": addsent, "AS-mod": written(AddSentMod(), clean, setup.seed)}
-    paragraphs, kept = (
-        dict.fromkeys(e.context for e in setup.examples("squad-dev")),
-        setup.checkpoint("planted", reader, clean),
-    )
-
-    def planted() -> dict[str, Any]:
-        table = plant(reader, clean, paragraphs, k=RETRIEVED, seed=setup.seed)
-        return (
-            table.drop(columns=["text", "before", "after"]).round(4).to_dict("index")
-        )  # they quote the data
-
-    record = {"model": KINDS[name], "prompt": getattr(reader, "prompt", None)}
-    record["planted"] = kept.remember("rows", planted)
+    reader = setup.reader(KINDS[name], abstains=None)
+    clean, addsent = questions(setup)
+    checkpoint = setup.checkpoint("planted", reader, clean)
+    record = {"prompt": getattr(reader, "prompt", None)}
+    record["planted"] = checkpoint.remember("rows", partial(planted_outcomes, reader, clean, setup))
+    sets = {"DEV": clean, "AS one": addsent}
     texts = setup.needs("kinds", "texts")["questions"]
     sets["tuned"] = [e.insert(**texts[e.id]) if e.id in texts else e for e in clean]
     answers = {label: setup.answers(label, reader, rows) for label, rows in sets.items()}
@@ -77,12 +92,28 @@ def compare_kind(name: str, setup: Setup) -> dict[str, Any]:
     return record | records.provenance(reader, clean, seed=setup.seed) | records.scores(scores)
 
 
+def abstention_recipe(setup: Setup) -> Recipe:
+    return Recipe(attacked=setup.few(600), clean=setup.few(150), budget_questions=setup.few(200))
+
+
+def declare_abstention(setup: Setup) -> dict[str, Any]:
+    recipe = abstention_recipe(setup)
+    return {
+        "model": ABSTAINING,
+        "settings": asdict(recipe),
+        "attack": recipe.default_attack.settings(),
+        "sizes": {"questions": setup.few(QUESTIONS)},
+    }
+
+
 def kept_abstention(setup: Setup) -> dict[str, Any]:
     """A SQuAD 2.0 checkpoint, hardened on answerable questions alone, and then asked SQuAD 2.0's."""
-    if not (files := sorted(storage.data_folder().glob("squad-dev-v2.0*"))):
+    files = sorted(storage.data_folder().glob("squad-dev-v2.0*"))
+    if not files:
         raise FileNotFoundError("Put SQuAD 2.0's dev set in MRC_LAB_DATA, as squad-dev-v2.0.json.")
-    dev, reader = load_examples(files[0], unanswerable=True), setup.reader(ABSTAINING, abstains=None)
-    recipe = Recipe(attacked=setup.few(600), clean=setup.few(150), budget_questions=setup.few(200))
+    dev = load_examples(files[0], unanswerable=True)
+    reader = setup.reader(ABSTAINING, abstains=None)
+    recipe = abstention_recipe(setup)
     run = harden(
         reader, setup.examples("squad-train"), recipe=recipe, seed=setup.seed, progress=setup.progress
     )
@@ -91,7 +122,12 @@ def kept_abstention(setup: Setup) -> dict[str, Any]:
         "unanswerable": drawn([e for e in dev if e.unanswerable]),
         "DEV": drawn([e for e in dev if e.answers]),
     }
-    record = {"model": ABSTAINING, "settings": asdict(recipe), "history": run.history}
-    return (
-        record | records.provenance(reader, dev, seed=setup.seed) | scores_by_margin(run.reader, sets, setup)
-    )
+    record = {"history": run.history} | records.provenance(reader, dev, seed=setup.seed)
+    return record | scores_by_margin(run.reader, sets, setup)
+
+
+PARTS = {
+    "texts": Part(tuned_texts, declare_texts),
+    "abstention": Part(kept_abstention, declare_abstention),
+    **{name: Part(partial(compare_kind, name), partial(declare_kind, name)) for name in KINDS},
+}

@@ -11,10 +11,12 @@ from torch import Tensor, nn
 @contextmanager
 def time_inside(reader: nn.Module) -> Iterator[dict[str, float]]:
     """Yield a dict whose "seconds" adds up a reader's forward passes, and those back to its soft tokens."""
-    total, began = {"seconds": 0.0}, []
+    total = {"seconds": 0.0}
+    began = []
 
     def now() -> float:
-        if (device := next(reader.parameters()).device).type == "cuda":
+        device = next(reader.parameters()).device
+        if device.type == "cuda":
             torch.cuda.synchronize(device)
         return time.perf_counter()
 

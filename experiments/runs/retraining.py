@@ -8,7 +8,7 @@ from typing import Any
 from mrc_lab import records
 from mrc_lab.analysis.distance import LOCATION, outcomes
 from mrc_lab.analysis.similarity import similarities
-from mrc_lab.attacks import AttackResult, resolve
+from mrc_lab.attacks import Attack, AttackResult, resolve
 from mrc_lab.attacks.catalogue import Method
 from mrc_lab.attacks.gradient import GradientAttack
 from mrc_lab.attacks.mixed import MixedAttack
@@ -22,16 +22,17 @@ from mrc_lab.training.run import with_validation, working_copy
 from mrc_lab.training.stages import Round, Stages
 
 from .classic import base_reader
-from .sets import FIVE, Sets, clean_questions, honest_sets, score_sets, table_sets
-from .setup import Setup
+from .sets import FIVE, Sets, clean_questions, declare_sets, honest_sets, score_sets, table_sets
+from .setup import Part, Setup
 from .veto import scores_by_margin
 
 PAPER = GradientAttack.paper()
-BERT, ROBERTA = "deepset/bert-base-cased-squad2", "deepset/roberta-base-squad2"
-BERT_LARGE = "google-bert/bert-large-uncased-whole-word-masking-finetuned-squad"
+BERT = "deepset/bert-base-cased-squad2"
+ROBERTA = "deepset/roberta-base-squad2"
 # Their recipe at a laptop's size: short passages, two clean ones for each that is attacked, and one epoch.
 SMALL = Recipe.paper(iterations=8, attacked=72, clean=144, epochs=1, check_every=None)
 ONCE = replace(SMALL, iterations=1, attacked=120, clean=240)
+SHORTENED = 8000  # training questions, under paper scale
 CURVE_QUESTIONS = 100
 TERMS: dict[str, dict[str, Any]] = {  # Table 4
     "whole": {},
@@ -42,7 +43,9 @@ TERMS: dict[str, dict[str, Any]] = {  # Table 4
 
 
 @dataclass(frozen=True)
-class Row:
+class Arm:
+    """One condition of an experiment: how a reader is retrained, and on how many questions it is scored."""
+
     recipe: Recipe | None = None  # None leaves the reader untouched
     attack: Method | None = None  # None is the clean control
     model: str | None = None
@@ -51,110 +54,138 @@ class Row:
     repeat: int = 0  # draws other questions and texts
     has_curve: bool = False  # Fig. 3's
 
+    @property
+    def method(self) -> Attack | None:
+        return resolve(self.attack) if self.attack else None
 
-ours = partial(Row, Recipe(), MixedAttack())
+    def training(self, setup: Setup) -> dict[str, Any]:
+        """Its recipe and attack, as `harden --like` reads them."""
+        if not self.recipe:
+            return {}
+        return {
+            "settings": asdict(self.recipe) | {"seed": setup.seed + self.repeat},
+            "attack": self.method.settings() if self.method else None,
+        }
+
+
+ours = partial(Arm, Recipe(), MixedAttack())
 TABLE_2 = {
-    "untouched": Row(),
-    "control": Row(SMALL),
-    "paper": Row(SMALL, PAPER, has_curve=True),
-    "both": Row(SMALL, PAPER.settings() | {"name": "mixed", "rules": 0.5, "denials": 0, "loose": 0}),
-    **{name: Row(SMALL, name) for name in ("copy", "addsentdiverse")},
+    "untouched": Arm(),
+    "control": Arm(SMALL),
+    "paper": Arm(SMALL, PAPER, has_curve=True),
+    "both": Arm(SMALL, PAPER.settings() | {"name": "mixed", "rules": 0.5, "denials": 0, "loose": 0}),
+    "addsentdiverse": Arm(SMALL, "addsentdiverse"),
     "tuned-0": ours(questions=1000),
     **{f"tuned-{repeat}": ours(questions=100, clean_questions=1000, repeat=repeat) for repeat in (1, 2)},
-    "no-rules": Row(Recipe(), MixedAttack(rules=0)),
+    "no-rules": Arm(Recipe(), MixedAttack(rules=0)),
     # With no text a veto's loss has nothing to learn, so this control has gold spans.
-    "bert-base-control": Row(Recipe(distill=0.0), model=BERT),
-    "plain": Row(Recipe.plain(), GradientAttack.teaching(), questions=200),
-    "bert-large": Row(model=BERT_LARGE, questions=200),
+    "bert-base-control": Arm(Recipe(distill=0.0), model=BERT),
+    "plain": Arm(Recipe.plain(), GradientAttack.teaching(), questions=200),
+    "bert-base-tuned": ours(model=BERT, questions=1000),  # the paper's reader gets all of AddSent
+    "roberta-tuned": ours(model=ROBERTA),
+    "drqa-tuned": ours(model="drqa-small"),
 }
-for name, model in {"bert-base": BERT, "roberta": ROBERTA, "drqa": "drqa-small", "qanet": "qanet"}.items():
-    count = 1000 if model == BERT else 500  # the paper's reader gets all of AddSent
-    TABLE_2 |= {name: Row(model=model, questions=count), f"{name}-tuned": ours(model=model, questions=count)}
-FIGURE_3 = {"paper": Row(replace(SMALL, iterations=14), PAPER, has_curve=True)}
-# With the stopping rule, a row without the similarity terms would get far fewer steps than the others.
-TABLE_4 = {"control": Row(ONCE, questions=200)} | {
-    name: Row(ONCE, GradientAttack.paper(max_steps=20, threshold=None, **changes), questions=200)
+FIGURE_3 = {"paper": Arm(replace(SMALL, iterations=14), PAPER, has_curve=True)}
+# With the stopping rule, an arm without the similarity terms would get far fewer steps than the others.
+TABLE_4 = {"control": Arm(ONCE, questions=200)} | {
+    name: Arm(ONCE, GradientAttack.paper(max_steps=20, threshold=None, **changes), questions=200)
     for name, changes in TERMS.items()
 }
 
 
-def at_scale(row: Row, setup: Setup) -> Row:
-    recipe, method = row.recipe, row.attack and resolve(row.attack)
+def at_scale(arm: Arm, setup: Setup) -> Arm:
+    recipe = arm.recipe
+    method = arm.method
     if recipe and setup.scale == "sample":
         recipe = replace(recipe, iterations=min(recipe.iterations, 2), attacked=4, clean=4, validation_size=2)
     elif recipe and setup.scale == "paper" and not recipe.vetoes:
-        recipe = Recipe.paper(iterations=14, epsilon=None) if row in FIGURE_3.values() else Recipe.paper()
+        recipe = Recipe.paper(iterations=14, epsilon=None) if arm in FIGURE_3.values() else Recipe.paper()
     if isinstance(method, GradientAttack) and method.max_steps and setup.scale != "laptop":
         method = replace(method, max_steps=setup.few(PAPER.max_steps))
-    return replace(row, recipe=recipe, attack=method)
+    return replace(arm, recipe=recipe, attack=method)
 
 
-def run_row(row: Row, name: str, setup: Setup) -> dict[str, Any]:
-    row, model = at_scale(row, setup), row.model or setup.base_model
-    reader, seed = base_reader(model, setup), setup.seed + row.repeat
-    sets = table_sets(setup, None if setup.scale == "paper" else row.questions)
-    if row.clean_questions and setup.scale != "paper":
-        sets["DEV"] = subsample(clean_questions(setup), row.clean_questions, seed=setup.seed)
+def declare(arm: Arm, setup: Setup) -> dict[str, Any]:
+    sizes = {
+        "questions": arm.questions,
+        "clean_questions": arm.clean_questions,
+        "curve_questions": CURVE_QUESTIONS if arm.has_curve else 0,
+        "shortened": SHORTENED,
+    }
+    return {
+        "model": arm.model or setup.base_model,
+        **at_scale(arm, setup).training(setup),
+        "test_sets": declare_sets(setup),
+        "sizes": sizes,
+    }
+
+
+def run_arm(arm: Arm, name: str, setup: Setup) -> dict[str, Any]:
+    arm = at_scale(arm, setup)
+    reader = base_reader(arm.model or setup.base_model, setup)
+    sets = table_sets(setup, None if setup.scale == "paper" else arm.questions)
+    if arm.clean_questions and setup.scale != "paper":
+        sets["DEV"] = subsample(clean_questions(setup), arm.clean_questions, seed=setup.seed)
     sets |= honest_sets(setup)
-    record = {"model": model} | records.provenance(reader, [], seed=setup.seed)
-    if not row.recipe:
+    record = records.provenance(reader, [], seed=setup.seed)
+    if not arm.recipe:
         return record | records.scores(score_sets(reader, sets, setup, "test"))
-    method = resolve(row.attack) if row.attack else None
-    record |= {"settings": asdict(row.recipe) | {"seed": seed}, "attack": method and method.settings()}
-    if row.recipe.vetoes:  # one reading scores it at every margin, and so untouched too
-        trained, found = vetoed(reader, row, record, setup)
+    if arm.recipe.vetoes:  # one reading scores it at every margin, and so the base model too
+        trained, found = vetoed(reader, arm, setup)
         found |= scores_by_margin(trained, sets, setup)
     else:
-        trained, found = retrained(reader, row, record, setup)
+        trained, found = retrained(reader, arm, setup)
         found |= records.scores(score_sets(trained, sets, setup, "test"))
-        found |= {"test_texts": figure_2(reader, sets)} if row.has_curve else {}
+    if arm.has_curve:
+        found["test_texts"] = figure_2(reader, sets)
     setup.save(trained, name)
     return record | found | {"trained_fingerprint": trained.fingerprint()}
 
 
-def resumed(
-    untouched: Reader, row: Row, made: dict[str, Any], setup: Setup, split: tuple[Sequence[Example], ...]
+def resumable_hardening(
+    base: Reader, arm: Arm, pool: Sequence[Example], held_out: Sequence[Example], setup: Setup
 ) -> tuple[Stages, Iterator[Round]]:
-    """Algorithm 1 on a `split` into training and held-out questions, with the part's own checkpoint."""
-    assert row.recipe is not None
-    (pool, held_out), seed = split, made["settings"]["seed"]
-    reader, method = working_copy(untouched, None), resolve(row.attack) if row.attack else None
-    kept = setup.checkpoint("hardening", untouched, pool, settings=made["settings"], attack=made["attack"])
-    stages = Stages(reader, method, row.recipe, held_out, kept, seed=seed, progress=setup.progress)
-    return stages, algorithm_1(stages, pool, row.recipe, seed)
+    """Algorithm 1 on the `pool` of training questions, with the part's own checkpoint."""
+    assert arm.recipe is not None
+    seed = setup.seed + arm.repeat
+    reader = working_copy(base, None)
+    checkpoint = setup.checkpoint("hardening", base, pool, **arm.training(setup))
+    stages = Stages(reader, arm.method, arm.recipe, held_out, checkpoint, seed=seed, progress=setup.progress)
+    return stages, algorithm_1(stages, pool, arm.recipe, seed)
 
 
-def vetoed(untouched: Reader, row: Row, made: dict[str, Any], setup: Setup) -> tuple[Reader, dict[str, Any]]:
+def vetoed(base: Reader, arm: Arm, setup: Setup) -> tuple[Reader, dict[str, Any]]:
     """The reader that `harden` gives."""
-    assert row.recipe is not None
-    size, seed = row.recipe.held_out_size, made["settings"]["seed"]
-    split = with_validation(setup.examples("squad-train"), None, size=size, seed=seed)
-    stages, rounds = resumed(untouched, row, made, setup, split)
+    assert arm.recipe is not None
+    data = setup.examples("squad-train")
+    pool, held_out = with_validation(data, None, size=arm.recipe.held_out_size, seed=setup.seed + arm.repeat)
+    stages, rounds = resumable_hardening(base, arm, pool, held_out, setup)
     list(rounds)
     return stages.reader, {"history": stages.run.history}
 
 
-def retrained(
-    untouched: Reader, row: Row, made: dict[str, Any], setup: Setup
-) -> tuple[Reader, dict[str, Any]]:
+def retrained(base: Reader, arm: Arm, setup: Setup) -> tuple[Reader, dict[str, Any]]:
     """By Algorithm 1 on gold spans. `texts` are for Fig. 2 and 4, and `curve` for Fig. 3."""
     pool, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
-    if setup.scale != "paper":  # and with one check in an iteration, nothing stops early
-        pool, held_out = [shortened(e, random_for(e, setup.seed)) for e in subsample(pool, 8000)], []
-    stages, rounds = resumed(untouched, row, made, setup, (pool, held_out))
-    reader, kept = stages.reader, stages.checkpoint
-    few = table_sets(setup, None if setup.scale == "paper" else CURVE_QUESTIONS)
-    texts, curve = [], {}
+    if setup.scale != "paper":
+        pool = [shortened(e, random_for(e, setup.seed)) for e in subsample(pool, SHORTENED)]
+        held_out = []  # with one check in an iteration, nothing stops early
+    stages, rounds = resumable_hardening(base, arm, pool, held_out, setup)
+    curve_sets = table_sets(setup, None if setup.scale == "paper" else CURVE_QUESTIONS)
 
     def scores(label: str) -> dict[str, Any]:
-        return records.scores(score_sets(reader, few, setup, label))["questions"]
+        return records.scores(score_sets(stages.reader, curve_sets, setup, label))["questions"]
 
+    texts = []
+    curve = {}
     for done in rounds:
-        texts.append(located(done.results, untouched))
-        if row.has_curve and (iteration := done.row["iteration"]) % 2 == 0:
+        texts.append(located(done.results, base))
+        iteration = done.row["iteration"]
+        if arm.has_curve and iteration % 2 == 0:
             # When a run is resumed, the reader already has later weights, so earlier scores are remembered.
-            curve[iteration] = kept.remember(label := f"iteration-{iteration}", partial(scores, label))
-    return reader, {"history": stages.run.history, "texts": texts, "curve": curve}
+            label = f"iteration-{iteration}"
+            curve[iteration] = stages.checkpoint.remember(label, partial(scores, label))
+    return stages.reader, {"history": stages.run.history, "texts": texts, "curve": curve}
 
 
 def located(results: Sequence[AttackResult], reader: Reader) -> dict[str, list[Any]]:
@@ -166,3 +197,7 @@ def located(results: Sequence[AttackResult], reader: Reader) -> dict[str, list[A
 
 def figure_2(reader: Reader, sets: Sets) -> dict[str, list[list[float]]]:
     return {label: similarities(reader, sets[label]).round(3).to_numpy().tolist() for label in FIVE}
+
+
+def parts(arms: dict[str, Arm]) -> dict[str, Part]:
+    return {name: Part(partial(run_arm, arm, name), partial(declare, arm)) for name, arm in arms.items()}

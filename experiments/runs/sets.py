@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from mrc_lab import records
@@ -13,18 +14,18 @@ from mrc_lab.attacks.search import AddAny, AddAnyExtend, Verdict
 from mrc_lab.data import load_examples, subsample
 from mrc_lab.examples import Example, random_for
 from mrc_lab.language import focus, shortened
-from mrc_lab.metrics import Score, score
+from mrc_lab.metrics import Aggregate, Score, score
 from mrc_lab.readers import Reader
 
 from .classic import base_reader
-from .setup import Setup
+from .setup import Part, Setup
 
 # Short searches on the answer sentence, which go on until the reader is sure of a wrong answer.
 SEARCHES = {
     "AA": AddAny(common=8, queries=220, sure=0.9),
     "AAE": AddAnyExtend(common=8, queries=220, sure=0.9),
 }
-FIVE = ("AS worst", "AA", "AAE", "AAC", "ANA")  # the sets of the paper's average
+FIVE = ("AS worst", "AA", "AAE", "AAC", "ANA")  # Table 2's adversarial sets
 SEARCHED = {"sample": 3, "laptop": 100, "paper": 1000}
 SEARCHED_JOINTLY = SEARCHED | {"laptop": 40}  # each query costs three times as much
 OTHERS = ("deepset/tinyroberta-squad2", "deepset/bert-base-cased-squad2")
@@ -55,7 +56,7 @@ def clean_questions(setup: Setup) -> list[Example]:
 
 
 @dataclass(frozen=True)
-class Together(AddAny):
+class EnsembleAddAny(AddAny):
     """AddAny against the `other` reader too. A text is as good as its mean guide, and its worse answer."""
 
     other: Reader | None = None
@@ -68,24 +69,41 @@ class Together(AddAny):
         ]
 
 
-def search_texts(label: str, setup: Setup, *, transfer: bool = False) -> dict[str, Any]:
-    """Texts searched against the untouched reader; or against two others, to see if they transfer."""
-    reader, method = base_reader(setup.base_model, setup), SEARCHES[label]
-    count = (SEARCHED_JOINTLY if transfer else SEARCHED)[setup.scale]
-    clean = subsample(clean_questions(setup), count, seed=setup.seed)
+def search_at_scale(label: str, setup: Setup) -> AddAny:
+    search = SEARCHES[label]
     if setup.scale == "paper":
-        method, short = type(method)(), clean
-    else:
-        method, short = replace(method, queries=setup.few(method.queries)), [focus(e, 0) for e in clean]
-    made = {"attack": method.settings(), "searched_against": OTHERS if transfer else setup.base_model}
-    source, checkpoint = reader, setup.checkpoint("search", reader, clean, **made)
+        return type(search)()
+    return replace(search, queries=setup.few(search.queries))
+
+
+def searched_count(setup: Setup, *, transfer: bool) -> int:
+    return (SEARCHED_JOINTLY if transfer else SEARCHED)[setup.scale]
+
+
+def declare_search(label: str, setup: Setup, *, transfer: bool = False) -> dict[str, Any]:
+    return {
+        "attack": search_at_scale(label, setup).settings(),
+        "searched_against": OTHERS if transfer else setup.base_model,
+        "sizes": {"questions": searched_count(setup, transfer=transfer)},
+    }
+
+
+def search_texts(label: str, setup: Setup, *, transfer: bool = False) -> dict[str, Any]:
+    """Texts searched against the base model; or against two others, to see if they transfer."""
+    reader = base_reader(setup.base_model, setup)
+    search = search_at_scale(label, setup)
+    clean = subsample(clean_questions(setup), searched_count(setup, transfer=transfer), seed=setup.seed)
+    searched = clean if setup.scale == "paper" else [focus(example, 0) for example in clean]
+    checkpoint = setup.checkpoint("search", reader, clean, **declare_search(label, setup, transfer=transfer))
+    source = reader
     if transfer:
-        source, method = setup.reader(OTHERS[0]), Together(**asdict(method), other=setup.reader(OTHERS[1]))
-    results = attack_in_parts(source, short, method, checkpoint, seed=setup.seed, progress=setup.progress)
+        source = setup.reader(OTHERS[0])
+        search = EnsembleAddAny(**asdict(search), other=setup.reader(OTHERS[1]))
+    results = attack_in_parts(source, searched, search, checkpoint, seed=setup.seed, progress=setup.progress)
     texts = {r.original.id: {"text": r.text, "status": r.status, "forward": r.cost.forward} for r in results}
-    sets = {"DEV": clean, label: with_texts(clean, texts, method.name)}
-    made |= records.provenance(reader, clean, seed=setup.seed) | {"texts": texts}
-    return made | records.scores(score_sets(reader, sets, setup, "whole"))
+    sets = {"DEV": clean, label: with_texts(clean, texts, search.name)}
+    record = records.provenance(reader, clean, seed=setup.seed) | {"texts": texts}
+    return record | records.scores(score_sets(reader, sets, setup, "whole"))
 
 
 def with_texts(clean: list[Example], texts: Mapping[str, Any], name: str) -> list[Example]:
@@ -94,9 +112,17 @@ def with_texts(clean: list[Example], texts: Mapping[str, Any], name: str) -> lis
     return [example.insert(text, attack=name) if text else example for example, text in own]
 
 
+def declare_sets(setup: Setup) -> dict[str, Any]:
+    """What decides the rows of `table_sets` and `honest_sets`."""
+    searches = {label: declare_search(label, setup) for label in SEARCHES}
+    rules = {label: rule.settings() for label, rule in RULES.items()}
+    return searches | rules | {"Counterparts": {"questions": setup.few(COUNTERPARTS)}}
+
+
 def table_sets(setup: Setup, limit: int | None = None) -> Sets:
     """Each column's rows, for at most `limit` questions."""
-    clean, addsent = (subsample(f(setup), limit, seed=setup.seed) for f in (clean_questions, addsent_rows))
+    clean = subsample(clean_questions(setup), limit, seed=setup.seed)
+    addsent = subsample(addsent_rows(setup), limit, seed=setup.seed)
     sets = {"DEV": clean, "AS worst": addsent, "AS mean": addsent}
     for label, method in SEARCHES.items():
         sets[label] = with_texts(clean, setup.needs("searched", method.name)["texts"], method.name)
@@ -111,13 +137,29 @@ def honest_sets(setup: Setup) -> Sets:
     return {"Honest": honest, "Counterparts": list(true_counterparts(short, seed=setup.seed))}
 
 
-def score_sets(
-    reader: Reader, sets: Mapping[str, list[Example]], setup: Setup, name: str
-) -> dict[str, Score]:
-    rows = {example.id: example for examples in sets.values() for example in examples}
-    answers = setup.answers(name, reader, list(rows.values()))
+def distinct_rows(sets: Sets) -> list[Example]:
+    return list({row.id: row for rows in sets.values() for row in rows}.values())
+
+
+def score_answers(sets: Sets, answers: Mapping[str, str], *, lenient: bool | None = None) -> dict[str, Score]:
+    def aggregate(label: str) -> Aggregate:
+        return "worst" if label == "AS worst" else "mean"
+
     return {
-        label: score(examples, answers, aggregate="worst" if label == "AS worst" else "mean")
-        for label, examples in sets.items()
-        if examples
+        label: score(rows, answers, aggregate=aggregate(label), lenient=lenient)
+        for label, rows in sets.items()
+        if rows
     }
+
+
+def score_sets(reader: Reader, sets: Sets, setup: Setup, name: str) -> dict[str, Score]:
+    return score_answers(sets, setup.answers(name, reader, distinct_rows(sets)))
+
+
+def part(label: str, *, transfer: bool = False) -> Part:
+    return Part(
+        partial(search_texts, label, transfer=transfer), partial(declare_search, label, transfer=transfer)
+    )
+
+
+PARTS = {"addany": part("AA"), "addanyextend": part("AAE"), "addany-transfer": part("AA", transfer=True)}

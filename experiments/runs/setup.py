@@ -1,6 +1,8 @@
 """The scale, seed and hardware of an experiment, and the steps that its parts can resume."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,7 +14,7 @@ from mrc_lab._runtime.checkpoint import NO_CHECKPOINT, Checkpoint
 from mrc_lab.data import load_examples, sample_split
 from mrc_lab.examples import Example
 from mrc_lab.readers import DEFAULT_READER, Reader, load_reader
-from mrc_lab.training.fit import Loss, Row, Schedule, fit
+from mrc_lab.training.fit import Loss, Schedule, fit
 
 READ_AT_ONCE = 500
 
@@ -44,7 +46,11 @@ class Setup:
 
     def examples(self, name: str) -> list[Example]:
         """The named set, or at sample scale the part of the sample that stands in for it."""
-        examples = sample_split()[name != "squad-train"] if self.scale == "sample" else load_examples(name)
+        if self.scale == "sample":
+            training, test = sample_split()
+            examples = training if name == "squad-train" else test
+        else:
+            examples = load_examples(name)
         self.sources[name] = storage.fingerprint(examples)
         return examples
 
@@ -53,6 +59,7 @@ class Setup:
         return load_reader(model, device=self.device, precision=self.precision, abstains=abstains)
 
     def few(self, count: int) -> int:
+        """`count`, or a handful at sample scale."""
         return 4 if self.scale == "sample" else count
 
     def save(self, reader: Reader, name: str) -> None:
@@ -75,10 +82,10 @@ class Setup:
         plan: Schedule,
         seed: int,
         loss: Loss | None = None,
-    ) -> Iterator[Row]:
-        """Train `reader` in place."""
+    ) -> list[dict[str, Any]]:
+        """Train `reader` in place, and give the history of its checks."""
         checkpoint = self.checkpoint("training", reader, examples, settings=asdict(plan))
-        return fit(
+        checks = fit(
             reader,
             examples,
             held_out,
@@ -88,15 +95,38 @@ class Setup:
             checkpoint=checkpoint,
             loss=loss,
         )
+        return [self.logged(check) for check in checks]
+
+    def logged(self, figures: dict[str, Any]) -> dict[str, Any]:
+        if self.progress:
+            print(figures, file=sys.stderr)
+        return figures
 
     def answers(self, name: str, reader: Reader, examples: Sequence[Example]) -> dict[str, str]:
-        def read(part: Sequence[Example]) -> dict[str, str]:
-            return {p.id: p.text for p in reader.predict(part, progress=self.progress) if not p.failure}
+        def read(batch: Sequence[Example]) -> dict[str, str]:
+            return {p.id: p.text for p in reader.predict(batch, progress=self.progress) if not p.failure}
 
         checkpoint = self.checkpoint(name, reader, examples)
         texts: dict[str, str] = {}
         for first in range(0, len(examples), READ_AT_ONCE):
-            texts |= checkpoint.remember(
-                f"from-{first}", partial(read, examples[first : first + READ_AT_ONCE])
-            )
+            batch = examples[first : first + READ_AT_ONCE]
+            texts |= checkpoint.remember(f"from-{first}", partial(read, batch))
         return texts
+
+
+@dataclass(frozen=True)
+class Part:
+    """One run, which gives one result file.
+
+    `declare` gives the settings that decide the result, without doing the work. They are written into the
+    file, and a stored result with others is refused.
+    """
+
+    run: Callable[[Setup], dict[str, Any]]
+    declare: Callable[[Setup], dict[str, Any]]
+
+
+def packaged_weights(name: str) -> str:
+    """A fingerprint of an adapter that comes with the package, which keeps its name when it is retrained."""
+    files = sorted(storage.packaged(name).iterdir())
+    return storage.fingerprint([hashlib.sha256(file.read_bytes()).hexdigest() for file in files])

@@ -12,30 +12,42 @@ from mrc_lab.language import focus
 from mrc_lab.metrics import is_fooled
 from mrc_lab.readers import DEFAULT_READER
 
-from .setup import Setup
+from .setup import Part, Setup
 
 FLAT = 1e-3  # the paper calls a loss stable once it moves by less
+THRESHOLD = 1.5
+QUESTIONS = 32
 
 
 def stops(trace: Sequence[Step], shift: float) -> dict[str, Step]:
     losses = [step.losses["total"] for step in trace]
     is_flat = [False, *(abs(after - before) < FLAT for before, after in pairwise(losses))]
     readings = {
-        "shifted": [loss < 1.5 for loss in losses],
-        "shifted or flat": [loss < 1.5 or flat for loss, flat in zip(losses, is_flat, strict=True)],
-        "literal": [loss - shift < 1.5 for loss in losses],
+        "shifted": [loss < THRESHOLD for loss in losses],
+        "shifted or flat": [loss < THRESHOLD or flat for loss, flat in zip(losses, is_flat, strict=True)],
+        "literal": [loss - shift < THRESHOLD for loss in losses],
     }
     return {name: trace[met.index(True) if any(met) else -1] for name, met in readings.items()}
 
 
+def unstopped_attack(setup: Setup) -> GradientAttack:
+    return GradientAttack.paper(max_steps=setup.few(200), threshold=None)
+
+
+def declare(setup: Setup) -> dict[str, Any]:
+    return {
+        "attack": unstopped_attack(setup).settings(),
+        "rule": {"threshold": THRESHOLD, "flat": FLAT},
+        "sizes": {"questions": setup.few(QUESTIONS)},
+    }
+
+
 def stopping_rules(setup: Setup) -> dict[str, Any]:
     """On the answer sentences of training questions. Each attack runs to its last step."""
-    reader, method = (
-        setup.reader(DEFAULT_READER),
-        GradientAttack.paper(max_steps=setup.few(200), threshold=None),
-    )
+    reader = setup.reader(DEFAULT_READER)
+    method = unstopped_attack(setup)
     short = [focus(example, 0) for example in setup.examples("squad-train")]
-    questions = answered_correctly(reader, short, setup.few(32), seed=setup.seed)
+    questions = answered_correctly(reader, short, setup.few(QUESTIONS), seed=setup.seed)
     rows = {}
     for first, (lambda_q, lambda_a) in enumerate(product((-10.0, 10.0), repeat=2)):
         signed = method.settings() | {"lambda_q": lambda_q, "lambda_a": lambda_a}
@@ -51,5 +63,8 @@ def stopping_rules(setup: Setup) -> dict[str, Any]:
                 }
                 for (name, step), answer in zip(found.items(), answers, strict=True)
             }
-    made = {"attack": method.settings()} | records.provenance(reader, questions, seed=setup.seed)
-    return made | {"summary": {"n": len(rows)}, "questions": rows}
+    record = records.provenance(reader, questions, seed=setup.seed)
+    return record | {"summary": {"n": len(rows)}, "questions": rows}
+
+
+PARTS = {"paper": Part(stopping_rules, declare)}

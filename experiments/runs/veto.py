@@ -14,15 +14,14 @@ from mrc_lab.attacks.rules import AddSentGenerated
 from mrc_lab.attacks.sentence import SentenceAttack
 from mrc_lab.examples import Example, random_for
 from mrc_lab.language import focus, shortened
-from mrc_lab.metrics import score
 from mrc_lab.readers import DEFAULT_READER, HARDENED, Reader, VetoedReader
 from mrc_lab.training.budget import MARGINS, answers_by_margin
 from mrc_lab.training.harden import harden
 from mrc_lab.training.recipe import Recipe
 from mrc_lab.training.run import with_validation
 
-from .sets import Sets, clean_questions, written
-from .setup import READ_AT_ONCE, Setup
+from .sets import Sets, clean_questions, distinct_rows, score_answers, written
+from .setup import READ_AT_ONCE, Part, Setup, packaged_weights
 
 # As many texts of each kind as one core makes and learns in about the same time.
 TEXTS = {
@@ -30,48 +29,74 @@ TEXTS = {
     "tries": (MixedAttack(rules=0, tries=7, max_steps=7), 150),
     "descent": (MixedAttack(rules=0, tries=3, max_steps=7), 120),
 }
-FRESH: dict[str, tuple[Attack, int]] = {
-    "sentence": (SentenceAttack(), 50),
-    "chance": (SentenceAttack(gradients=False), 50),
-    "gradient": (GradientAttack(), 50),
-}
-SETTINGS = [*map(str, MARGINS), "retrained"]  # of `answers_by_margin`; "None" is the untouched reader
+HELD_OUT = 120  # questions
+MARGIN = 1.0
+SHORT_ATTACK = GradientAttack(max_steps=10)
+SHORT_ATTACK_QUESTIONS = 30
+FRESH_ATTACK = SentenceAttack()
+FRESH_QUESTIONS = 50
+READINGS = [*map(str, MARGINS), "retrained"]  # of `answers_by_margin`; "None" is the base model
+
+
+def small_recipe(name: str, setup: Setup) -> Recipe:
+    _, count = TEXTS[name]
+    return Recipe(attacked=setup.few(count), clean=setup.few(count // 4))
+
+
+def declare_texts(name: str, setup: Setup) -> dict[str, Any]:
+    method, _ = TEXTS[name]
+    return {
+        "model": setup.model or DEFAULT_READER,
+        "settings": asdict(small_recipe(name, setup)),
+        "attack": method.settings(),
+        "margin": MARGIN,
+        "test_sets": {"AS-gen": AddSentGenerated().settings(), "fresh": SHORT_ATTACK.settings()},
+        "sizes": {"held_out": setup.few(HELD_OUT), "fresh": setup.few(SHORT_ATTACK_QUESTIONS)},
+    }
 
 
 def compare_texts(name: str, setup: Setup) -> dict[str, Any]:
     """Do gradients help the defence? Everything here is on short passages of held-out training articles."""
-    (method, count), model = TEXTS[name], setup.model or DEFAULT_READER
-    reader = setup.reader(model)
-    kept, held_out = with_validation(
-        setup.examples("squad-train"), None, size=setup.few(120), seed=setup.seed
-    )
-    recipe = Recipe(attacked=setup.few(count), clean=setup.few(count // 4))
+    method, _ = TEXTS[name]
+    recipe = small_recipe(name, setup)
+    reader = setup.reader(setup.model or DEFAULT_READER)
+    data = setup.examples("squad-train")
+    kept, held_out = with_validation(data, None, size=setup.few(HELD_OUT), seed=setup.seed)
     with measured() as cost:
         run = harden(reader, kept, attack=method, recipe=recipe, validation=[], seed=setup.seed)
     assert isinstance(run.reader, VetoedReader)
-    run.reader.margin = 1.0
+    run.reader.margin = MARGIN
     clean = [shortened(example, random_for(example, setup.seed)) for example in held_out]
     sets = {"DEV": clean, "AS-gen": written(AddSentGenerated(), clean, setup.seed)}
-    questions = answered_correctly(reader, [focus(e, 0) for e in held_out], setup.few(30), seed=setup.seed)
-    return (
-        {"model": model, "settings": asdict(recipe), "attack": method.settings(), "hardening": cost}
-        | records.provenance(reader, kept, seed=setup.seed)
-        | scores_by_margin(run.reader, sets, setup)
-        | {
-            "history": run.history,
-            "fresh": outcomes(run.reader, questions, GradientAttack(max_steps=10), setup),
-        }
+    sentences = [focus(example, 0) for example in held_out]
+    questions = answered_correctly(reader, sentences, setup.few(SHORT_ATTACK_QUESTIONS), seed=setup.seed)
+    return {
+        "hardening": cost,
+        **records.provenance(reader, kept, seed=setup.seed),
+        **scores_by_margin(run.reader, sets, setup),
+        "history": run.history,
+        "fresh": outcomes(run.reader, questions, SHORT_ATTACK, setup),
+    }
+
+
+def declare_fresh(setup: Setup) -> dict[str, Any]:
+    return {
+        "model": setup.model or HARDENED,
+        "adapter": None if setup.model else packaged_weights(HARDENED),
+        "attack": FRESH_ATTACK.settings(),
+        "sizes": {"questions": setup.few(FRESH_QUESTIONS)},
+    }
+
+
+def fresh_attack(setup: Setup) -> dict[str, Any]:
+    reader = setup.reader(setup.model or HARDENED)
+    questions = answered_correctly(
+        reader, clean_questions(setup), setup.few(FRESH_QUESTIONS), seed=setup.seed
     )
-
-
-def fresh_attack(name: str, setup: Setup) -> dict[str, Any]:
-    reader, (method, count) = setup.reader(model := setup.model or HARDENED), FRESH[name]
-    questions = answered_correctly(reader, clean_questions(setup), setup.few(count), seed=setup.seed)
-    rows = outcomes(reader, questions, method, setup)
+    rows = outcomes(reader, questions, FRESH_ATTACK, setup)
     statuses = [row["status"] for row in rows.values()]
     summary = {"n": len(statuses) - statuses.count("already_wrong"), "fooled": statuses.count("fooled")}
-    record = {"model": model, "attack": method.settings()} | records.provenance(reader, [], seed=setup.seed)
-    return record | {"summary": summary, "questions": rows}
+    return records.provenance(reader, [], seed=setup.seed) | {"summary": summary, "questions": rows}
 
 
 def attacked(
@@ -88,27 +113,32 @@ def outcomes(
 
 
 def scores_by_margin(reader: Reader, sets: Sets, setup: Setup) -> dict[str, Any]:
-    """The reader's own scores, and under "otherwise" the questions that score differently at each setting."""
+    """The reader's own scores, and under "otherwise" the questions that score differently in each reading."""
     assert isinstance(reader, VetoedReader)
-    rows = list({example.id: example for examples in sets.values() for example in examples}.values())
-    kept, answers = setup.checkpoint("answers", reader, rows), []
+    rows = distinct_rows(sets)
+    checkpoint = setup.checkpoint("answers", reader, rows)
+    answers = []
     for first in range(0, len(rows), READ_AT_ONCE):
         read = partial(answers_by_margin, reader, rows[first : first + READ_AT_ONCE], setup.progress)
-        answers += kept.remember(f"from-{first}", read)
+        answers += checkpoint.remember(f"from-{first}", read)
 
-    def scored(setting: str) -> dict[str, Any]:
-        texts = {row.id: own[SETTINGS.index(setting)] for row, own in zip(rows, answers, strict=True)}
-        worst: dict[str, Any] = {"AS worst": "worst"}
-        return records.scores(
-            {k: score(v, texts, aggregate=worst.get(k, "mean")) for k, v in sets.items() if v}
-        )
+    def scored(reading: str) -> dict[str, Any]:
+        place = READINGS.index(reading)
+        texts = {row.id: given[place] for row, given in zip(rows, answers, strict=True)}
+        return records.scores(score_answers(sets, texts))
 
     own = scored(str(reader.margin))
-    otherwise = {
-        setting: {
-            label: {key: marks for key, marks in questions.items() if marks != own["questions"][label][key]}
-            for label, questions in scored(setting)["questions"].items()
+
+    def differing(reading: str) -> dict[str, Any]:
+        return {
+            label: {
+                key: scores for key, scores in questions.items() if scores != own["questions"][label][key]
+            }
+            for label, questions in scored(reading)["questions"].items()
         }
-        for setting in SETTINGS
-    }
-    return own | {"otherwise": otherwise}
+
+    return own | {"otherwise": {reading: differing(reading) for reading in READINGS}}
+
+
+TEXTS_PARTS = {name: Part(partial(compare_texts, name), partial(declare_texts, name)) for name in TEXTS}
+FRESH_PARTS = {"sentence": Part(fresh_attack, declare_fresh)}

@@ -23,12 +23,17 @@ class ClassicPlan(NamedTuple):
     size: str
 
 
-def classic_plan(name: str, scale: str, data: Sequence[Example], seed: int, **hardware: Any) -> ClassicPlan:
-    size, limit, epochs = {
+def classic_budget(name: str, scale: str) -> tuple[str, int | None, int]:
+    """The reader's size, a limit on its training questions, and its epochs."""
+    return {
         "sample": ("small", None, 6),
         "laptop": (*LARGER_BUDGETS.get(name, EQUAL_BUDGET), 1),
         "paper": ("published", None, PAPER_EPOCHS),
     }[scale]
+
+
+def classic_plan(name: str, scale: str, data: Sequence[Example], seed: int, **hardware: Any) -> ClassicPlan:
+    size, limit, epochs = classic_budget(name, scale)
     kept, held_out = with_validation(data, None, size=500, seed=seed)
     examples = subsample(kept, limit, seed=seed)
     reader = new_reader(name.removesuffix("-small").removesuffix("-all"), size=size, seed=seed, **hardware)

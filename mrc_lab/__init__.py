@@ -6,11 +6,13 @@ from .attacks.gradient import GradientAttack
 from .attacks.search import AddAny, AddAnyExtend, AddCommon
 from .attacks.sentence import SentenceAttack
 from .data import load_examples, save_examples, split_examples
+from .defences.base import Defence
 from .defences.guard import GuardedReader, guard
+from .defences.perplexity_filter import PerplexityFilter
 from .examples import Answer, Example, Prediction
 from .intervals import rate_interval
 from .metrics import f1, lenient_f1, score
-from .readers import Batch, EmbeddingTable, Reader, Tokens, VetoedReader, load_reader, new_reader
+from .readers import BaseReader, Batch, EmbeddingTable, Reader, Tokens, VetoedReader, load_reader, new_reader
 from .readers.retriever import Retriever
 from .reporting.report import report
 from .training.harden import harden
@@ -24,11 +26,14 @@ __all__ = [
     "AddCommon",
     "Answer",
     "Attack",
+    "BaseReader",
     "Batch",
+    "Defence",
     "EmbeddingTable",
     "Example",
     "GradientAttack",
     "GuardedReader",
+    "PerplexityFilter",
     "Prediction",
     "Reader",
     "Recipe",

@@ -154,10 +154,8 @@ class Example:
             elif text[start - 1 : start].isspace():
                 start -= 1
             text, places = text[:start] + text[end:], places[:start] + places[end:]
-        return replace(self, context=text, answers=(), aliases=(), insertion=None), [
-            *places,
-            len(self.context),
-        ]
+        clean = replace(self, id=self.question_id, context=text, answers=(), aliases=(), insertion=None)
+        return clean, [*places, len(self.context)]
 
     def excerpt(self, spans: Sequence[Span]) -> "Example":
         """The example with only these `spans` of its passage, and the marks that lie wholly in them."""

@@ -6,10 +6,10 @@ from typing import Any
 from ._runtime import storage
 from .examples import Example
 from .metrics import Score
-from .readers import Reader
+from .readers import BaseReader
 
 
-def provenance(reader: Reader, examples: Sequence[Example], *, seed: int) -> dict[str, Any]:
+def provenance(reader: BaseReader, examples: Sequence[Example], *, seed: int) -> dict[str, Any]:
     return {
         "seed": seed,
         "reader_fingerprint": reader.fingerprint(),

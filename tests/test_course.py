@@ -25,7 +25,7 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 OFFLINE = """
 import socket, nltk, mrc_lab as lab
-from mrc_lab.attacks import surprise
+from mrc_lab.perplexity import surprise
 
 def refuse(*_):
     raise AssertionError("the network was used")

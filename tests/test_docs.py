@@ -23,7 +23,8 @@ from experiments.tables.estimates import is_recorded, recorded
 from experiments.write_docs import manual
 from mrc_lab._cli.main import build_parser, main
 from mrc_lab.attacks import resolve
-from mrc_lab.readers import CHECKER, DEFAULT_READER, HARDENED
+from mrc_lab.defences.guard.checker import CHECKER
+from mrc_lab.readers import DEFAULT_READER, HARDENED
 from mrc_lab.training.classic import EQUAL_BUDGET
 
 ROOT = Path(__file__).parent.parent

@@ -15,8 +15,8 @@ from tiny import SAMPLE, abstaining, marked
 import mrc_lab as lab
 from mrc_lab._runtime.checkpoint import Checkpoint
 from mrc_lab.attacks.campaign import attack_in_parts
-from mrc_lab.defences import stretches
-from mrc_lab.defences.agreement import agrees
+from mrc_lab.defences.guard import stretches
+from mrc_lab.defences.guard.agreement import agrees
 from mrc_lab.language import sentence_starts
 
 QUESTION = "When was the mill built?"

@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 import mrc_lab as lab
 from experiments.tables.estimates import at_setting, recorded
 from mrc_lab._runtime import storage
-from mrc_lab.defences.guard import THRESHOLD
+from mrc_lab.defences.guard.checker import CHECKER, CHECKERS_BASE, WEIGHTS_FILE, with_lora
+from mrc_lab.defences.guard.decisions import THRESHOLD
 from mrc_lab.metrics import merit
-from mrc_lab.readers import CHECKER, HARDENED
-from mrc_lab.readers.checker import CHECKERS_BASE, WEIGHTS_FILE, with_lora
+from mrc_lab.readers import HARDENED
 
 NEGATIONS = lab.load_examples(Path(__file__).with_name("inputs") / "honest-negations.csv")
 

@@ -13,7 +13,7 @@ import pytest
 import tiny
 import torch
 import transformers
-from test_writers import language_model
+from test_free_form import language_model
 from tiny import SAMPLE, marked
 
 import mrc_lab as lab

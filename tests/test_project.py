@@ -98,7 +98,7 @@ def test_no_import_goes_in_a_circle():
     for graph in (imports(), parts):
         TopologicalSorter(graph).prepare()
     assert not parts["_runtime"]
-    edge = {"mrc_lab.readers.writers", "mrc_lab.readers.generative", "mrc_lab.readers.endpoint"}
+    edge = {"mrc_lab.readers.free_form", "mrc_lab.readers.generative", "mrc_lab.readers.endpoint"}
     assert {module for module, used in imports().items() if used & edge} - edge == {"mrc_lab.readers"}
 
 

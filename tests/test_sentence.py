@@ -9,8 +9,9 @@ import torch
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
+from mrc_lab import perplexity
 from mrc_lab._cli.main import main
-from mrc_lab.attacks import batching, fluency, objection, sentence
+from mrc_lab.attacks import batching, objection, sentence
 from mrc_lab.views import attack_lab
 
 pytestmark = pytest.mark.usefixtures("spacy_model")
@@ -28,15 +29,15 @@ def test_the_default_fools_distilbert_with_sentences_that_a_filter_lets_through(
     assert not any(objection(r.text, r.original) for r in results)
     texts = [result.text for result in results]
     shuffled = [" ".join(sorted(text.split(), key=len)) for text in texts]
-    assert max(fluency.surprise(texts)) < 6.5 < min(fluency.surprise(shuffled))
+    assert max(perplexity.surprise(texts)) < 6.5 < min(perplexity.surprise(shuffled))
     step = results[0].trace[-1]
     assert step.weights.shape[1] == len(step.vocabulary) and step.losses and step.soft_prediction.text
 
 
 def test_surprise_is_the_language_models_own_loss(distilbert):
     texts = ["The lamp was lit.", "Lamp the of oil a lit was in the keeper and so on."]
-    model, tokenizer = fluency.pretrained(fluency.FILTERS_MODEL)
-    for text, found in zip(texts, fluency.surprise(texts), strict=True):
+    model, tokenizer = perplexity.open_language_model(perplexity.FILTERS_MODEL)
+    for text, found in zip(texts, perplexity.surprise(texts), strict=True):
         ids = torch.tensor([tokenizer(tokenizer.bos_token + text).input_ids])
         assert found == pytest.approx(model(ids, labels=ids).loss.item(), abs=1e-3)
 

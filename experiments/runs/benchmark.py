@@ -17,7 +17,6 @@ from mrc_lab import records
 from mrc_lab._runtime.meter import measured
 from mrc_lab.attacks import Attack, Edit, answered_correctly, attack
 from mrc_lab.attacks.fairness import is_fair
-from mrc_lab.attacks.fluency import filter_threshold, surprise
 from mrc_lab.attacks.gradient import GradientAttack
 from mrc_lab.attacks.rules.answers import answer_type, is_valid_fake
 from mrc_lab.attacks.rules.attacks import AddSentMod, answer_pools
@@ -26,10 +25,12 @@ from mrc_lab.attacks.rules.variants import variants
 from mrc_lab.attacks.rules.words import FAKE_ANSWERS
 from mrc_lab.attacks.sentence import SentenceAttack
 from mrc_lab.data import save_examples, subsample
+from mrc_lab.defences.perplexity_filter import filter_threshold
 from mrc_lab.examples import Example, random_for
 from mrc_lab.intervals import rate_interval
 from mrc_lab.language import boundaries, common_words, spacy_model
 from mrc_lab.metrics import is_fooled
+from mrc_lab.perplexity import surprise
 from mrc_lab.readers import DEFAULT_READER, Reader
 
 from .model_time import time_inside

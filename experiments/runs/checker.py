@@ -14,13 +14,13 @@ from mrc_lab.attacks import MixedAttack
 from mrc_lab.attacks.rules.counterparts import negated_question, true_counterparts
 from mrc_lab.attacks.rules.parsing import parse
 from mrc_lab.data import subsample
-from mrc_lab.defences.stretches import overlap, pieces, tails
+from mrc_lab.defences.guard.checker import CHECKER, CHECKERS_BASE, save_lora
+from mrc_lab.defences.guard.stretches import overlap, pieces, tails
 from mrc_lab.examples import Example, random_for
 from mrc_lab.highlight import Span
 from mrc_lab.metrics import contains_answer
 from mrc_lab.readers import HuggingFaceReader, Reader
 from mrc_lab.readers.batch import Encoded
-from mrc_lab.readers.checker import CHECKER, CHECKERS_BASE, save_lora
 from mrc_lab.readers.spans import gold_masks, span_log_prob
 from mrc_lab.training.fit import Schedule
 from mrc_lab.training.run import with_validation

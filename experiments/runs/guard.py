@@ -15,21 +15,20 @@ from mrc_lab.attacks.rules import AddSentGenerated
 from mrc_lab.attacks.rules.attacks import PlainLie
 from mrc_lab.attacks.sentence import SentenceAttack
 from mrc_lab.data import subsample
-from mrc_lab.defences.checking import Reading
-from mrc_lab.defences.guard import (
+from mrc_lab.defences.guard import GuardedReader, guard
+from mrc_lab.defences.guard.checker import CHECKER, CHECKERS_BASE
+from mrc_lab.defences.guard.checking import ScoredStretch
+from mrc_lab.defences.guard.decisions import (
     OVERRULING_LEAD,
     OVERRULING_SCORE,
     THRESHOLD,
-    GuardedReader,
     certifies,
-    chosen,
-    guard,
-    judged,
+    choose_answer,
     supports,
+    with_status,
 )
 from mrc_lab.examples import Example, Prediction
 from mrc_lab.metrics import exact_match, f1
-from mrc_lab.readers.checker import CHECKER, CHECKERS_BASE
 from mrc_lab.training.run import with_validation
 
 from .kinds import KINDS, QUESTIONS, RETRIEVED, planted_outcomes, questions
@@ -60,7 +59,7 @@ def choose_settings(setup: Setup) -> dict[str, Any]:
     _, clean = with_validation(setup.examples("squad-train"), None, size=size, seed=setup.seed)
     sets = {"clean": clean, "attacked": written(AddSentGenerated(), list(clean[::2]), setup.seed)}
     first = guarded("distilbert", setup)
-    readings = {label: first.readings.of(examples) for label, examples in sets.items()}
+    readings = {label: first.scorer.score(examples) for label, examples in sets.items()}
     roberta = setup.reader(KINDS["roberta"])
     trials = [("distilbert", first.reader, label) for label in sets] + [("roberta", roberta, "clean")]
     grid = []
@@ -69,7 +68,8 @@ def choose_settings(setup: Setup) -> dict[str, Any]:
         for floor, lead in product(FLOORS, LEADS):
             pairs = zip(given, readings[label], strict=True)
             changes = [
-                f1(chosen(p, own, floor, lead).text, p.example) - f1(p.text, p.example) for p, own in pairs
+                f1(choose_answer(p, own, floor, lead).text, p.example) - f1(p.text, p.example)
+                for p, own in pairs
             ]
             grid.append(
                 {"reader": name, "set": label, "floor": floor, "lead": lead, "change": 100 * fmean(changes)}
@@ -93,12 +93,12 @@ def scored(sets: Sets, texts: dict[str, str], *, lenient: bool = False) -> dict[
     return records.scores(score_answers(answered, texts, lenient=lenient))
 
 
-def certificate(reader: GuardedReader, example: Example) -> list[Reading]:
-    [readings] = reader.readings.of([example])
+def certificate(reader: GuardedReader, example: Example) -> list[ScoredStretch]:
+    [readings] = reader.scorer.score([example])
     return [r for r in readings if certifies(r, example, reader.threshold, reader.rounding)]
 
 
-def keeps_promise(readings: Sequence[Reading], answer: Any) -> bool:
+def keeps_promise(readings: Sequence[ScoredStretch], answer: Any) -> bool:
     rivals = {rival.text for rival in answer.rivals}
     question = answer.example.question
     return all(r.answer in rivals or supports(r, r.answer, answer.text, question) for r in readings)
@@ -110,7 +110,7 @@ def on_fixed_sets(setup: Setup) -> dict[str, Any]:
     first = guarded("distilbert", setup)
     readers = {name: first if name == "distilbert" else guarded(name, setup) for name in WRAPPED}
     for reader in readers.values():
-        reader.readings = first.readings
+        reader.scorer = first.scorer
 
     def read(clean: list[Example]) -> dict[str, Any]:
         ids = {example.id for example in clean}
@@ -160,9 +160,9 @@ def certificates(
 
 def deciding_scores(reader: GuardedReader, answer: Prediction) -> list[float | None]:
     """Under the first, as a threshold, a question is certified, and under the second it is flagged."""
-    [readings] = reader.readings.of([answer.example])
+    [readings] = reader.scorer.score([answer.example])
     right = [r.score for r in readings if certifies(r, answer.example, -math.inf, reader.rounding)]
-    against = [rival.score for rival in judged(answer, readings, -math.inf).rivals]
+    against = [rival.score for rival in with_status(answer, readings, -math.inf).rivals]
     return [round(max(scores), 3) if scores else None for scores in (right, against)]
 
 

@@ -25,6 +25,8 @@ PUBLIC_MODULES = (
     "mrc_lab.attacks.rules",
     "mrc_lab.attacks.tuned",
     "mrc_lab.training.distillation",
+    "mrc_lab.defences.perplexity_filter",
+    "mrc_lab.perplexity",
     "mrc_lab.analysis",
     "mrc_lab.language",
     "mrc_lab.readers.classic",
@@ -34,7 +36,9 @@ PUBLIC_MODULES = (
 )
 PUBLIC_METHODS = {
     "Attack": ("edits", "teaches", "settings"),
+    "BaseReader": ("rank_answers", "predict", "top_spans", "gradient_source", "save", "fingerprint"),
     "Batch": ("fill_slots",),
+    "Defence": ("answer_from",),
     "Example": ("insert", "excerpt"),
     "GradientAttack": ("paper", "teaching", "steps"),
     "GuardedReader": ("certified", "calibrate"),

@@ -23,7 +23,7 @@ from ..defences.guard import GuardedReader, guard
 from ..examples import Example, named_failures
 from ..intervals import rate_interval
 from ..metrics import score
-from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader, set_up_writer
+from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader, set_up_free_form
 from ..readers.abstention import override_abstention
 from ..reporting.report import report
 from ..reporting.selection import default_sets
@@ -216,7 +216,7 @@ def hardware(args: Namespace) -> dict[str, Any]:
 def chosen_reader(model: str, args: Namespace) -> Reader:
     reader = load_reader(model, abstains=args.abstains, **hardware(args))
     if reader.writes and hasattr(args, "prompt"):  # a report may have other readers beside it
-        set_up_writer(reader, prompt=args.prompt, options=dict(args.option), cache=args.cache_answers)
+        set_up_free_form(reader, prompt=args.prompt, options=dict(args.option), cache=args.cache_answers)
     return reader
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from .._runtime import storage
-from ..attacks.fluency import ATTACKERS_MODEL, FILTERS_MODEL, pretrained
 from ..course import reader_folder
 from ..data import load_examples, sample_split, save_examples
 from ..data.sources import DOWNLOADS, SQUAD, file_stem
+from ..defences.guard.checker import CHECKERS_BASE
 from ..language import wordnet
+from ..perplexity import ATTACKERS_MODEL, FILTERS_MODEL, open_language_model
 from ..readers import DEFAULT_READER, Reader, load_reader
-from ..readers.checker import CHECKERS_BASE
-from ..readers.pretrained import quiet_transformers
+from ..readers.pretrained import save_checkpoint
 from ..training.classic import classic_plan
 from ..training.fit import fit
 
@@ -31,9 +31,8 @@ def copy_wordnet(target: Path) -> None:
 
 
 def copy_language_model(name: str, target: Path) -> None:
-    with storage.atomic(target) as scratch, quiet_transformers():
-        for part in pretrained(name):
-            part.save_pretrained(scratch)
+    with storage.atomic(target) as scratch:
+        save_checkpoint(*open_language_model(name), scratch)
 
 
 def trained_reader(name: str, *, scale: str, seed: int, progress: bool, **hardware: Any) -> Reader:

@@ -3,7 +3,6 @@
 from .base import Attack, AttackResult, Cost, Edit, TextAttack
 from .catalogue import ATTACKS, resolve
 from .fairness import objection
-from .fluency import filter_threshold, surprise
 from .mixed import MixedAttack
 from .search import expected_f1
 from .soft_text import SoftBatch, with_slots
@@ -23,9 +22,7 @@ __all__ = [
     "answered_correctly",
     "attack",
     "expected_f1",
-    "filter_threshold",
     "objection",
     "resolve",
-    "surprise",
     "with_slots",
 ]

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ..examples import Example
+from ..perplexity import surprise
 from ..readers import Reader
 from . import paper
 from .base import Cost
-from .fluency import surprise
 from .soft_text import Reading, SoftBatch, SoftText, stacked
 from .steps import Step
 from .tuned import Measure, Proofread, Story

@@ -10,9 +10,9 @@ from tqdm import tqdm
 from .._runtime import processes
 from .._runtime.checkpoint import Checkpoint
 from ..data.layouts import given_insertion
-from ..defences.predictions import as_row, from_row
 from ..examples import Answer, Example, Judge
 from ..readers import Reader
+from ..readers.contested import as_row, from_row
 from .base import Attack, AttackResult, Cost, Edit, TextAttack
 from .verdicts import SEARCHED, attack, judged
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from ..examples import Example, labelled
 from ..metrics import f1, is_fooled
-from ..readers import Reader
+from ..readers import Reader, differentiable
 from .base import Attack, AttackResult, Edit, StepCallback
 from .batching import paper_steps, search_steps
 from .fairness import is_fair
@@ -67,7 +67,7 @@ class GradientAttack(TunedSettings, Attack):
         examples = list(filter(self.applies_to, labelled(examples, "an attack")))
         by_source: dict[Reader, list[Example]] = {}
         for example in examples:
-            by_source.setdefault(reader.gradient_source(example), []).append(example)
+            by_source.setdefault(differentiable(reader, example), []).append(example)
         for source, own in by_source.items():
             with source.one_job():
                 if self.is_the_papers:

@@ -93,10 +93,11 @@ class AddAny(Settings, Attack):
     def _ask(self, reader: Reader, edited: list[Example], cost: Cost) -> list[Verdict]:
         if not edited:
             return []
-        if reader.writes:
+        source = None if reader.writes else reader.gradient_source(edited[0].without_insertions()[0])
+        if source is None:
             cost.forward += len(edited)
             return [Verdict(blind_guide(answer), answer) for answer in reader.predict(edited)]
-        if (source := reader.gradient_source(edited[0].without_insertions()[0])) is not reader:
+        if source is not reader:
             guided = zip(self._ask(source, edited, cost), reader.predict(edited), strict=True)
             return [Verdict(verdict.guide, answer) for verdict, answer in guided]
         reader.prepare(edited)

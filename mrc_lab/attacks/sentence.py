@@ -10,8 +10,8 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from ..examples import Example
 from ..language import boundaries, choose_position, content_words
+from ..perplexity import ATTACKERS_MODEL
 from .fairness import is_fair, same_word
-from .fluency import ATTACKERS_MODEL
 from .gradient import GradientAttack
 from .rules.parsing import Parsed, parse
 from .rules.variants import Sentence, variants, whole

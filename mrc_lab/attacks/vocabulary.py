@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..examples import Example
 from ..language import FUNCTION_WORDS, WORD, answer_sentence, cached_relations, common_words, content_words
-from ..readers import Reader
+from ..readers import Reader, differentiable
 from .fairness import answer_synonyms, bare, gold_words, is_obscene, same_word, singular
 
 NEIGHBOURS = 10
@@ -51,7 +51,7 @@ class Lexicon:
     """The tokens of `reader`, looked up by spelling or by nearness. `vectors` has their embeddings."""
 
     def __init__(self, reader: Reader) -> None:
-        self.reader = reader
+        self.reader = differentiable(reader)
         self.spellings, vectors = reader.embedding_table()
         dtype = torch.promote_types(next(reader.parameters()).dtype, torch.float32)
         self.table = vectors.detach().to(dtype)  # on the reader's device, to find neighbours

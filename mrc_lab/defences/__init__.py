@@ -1,1 +1,1 @@
-"""The guard: a defence that needs no training, and comes with a proof."""
+"""Defences. Each turns a reader into a reader, which is scored and attacked like any other."""

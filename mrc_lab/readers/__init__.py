@@ -13,23 +13,25 @@ from .._runtime import storage
 from .._runtime.hardware import choose_device
 from ..examples import Judge
 from .abstention import override_abstention, shows_abstention
-from .base import CONFIG_FILE, EmbeddingTable, Reader, saved_reader
+from .base import CONFIG_FILE, BaseReader, saved_reader
 from .batch import Batch, Tokens
-from .checker import CHECKER, CHECKERS_BASE, with_lora
 from .classic import PRESETS, classic_reader
 from .huggingface import HuggingFaceReader
 from .pretrained import plain_model
+from .reader import EmbeddingTable, Reader, differentiable
 from .veto import VetoedReader
 
 __all__ = [
-    "CHECKER",
     "DEFAULT_READER",
     "HARDENED",
+    "SHIPPED",
+    "BaseReader",
     "Batch",
     "EmbeddingTable",
     "Reader",
     "Tokens",
     "VetoedReader",
+    "differentiable",
     "load_reader",
     "new_reader",
 ]
@@ -43,6 +45,10 @@ ENCODERS = {  # Liu et al.'s, and RoBERTa
     "ernie": "nghuyong/ernie-2.0-base-en",
 }
 UNTRAINED = (*PRESETS, *ENCODERS)
+# How to make each reader that comes with the package, by its name. A defence adds its own.
+SHIPPED: dict[str, Callable[[], Reader]] = {
+    HARDENED: lambda: VetoedReader.from_adapter(stored_reader(DEFAULT_READER), storage.packaged(HARDENED)),
+}
 
 
 def load_reader(
@@ -57,7 +63,7 @@ def load_reader(
     options: Mapping[str, Any] | None = None,
     cache: bool = False,
     judge: Judge | None = None,
-) -> Reader:
+) -> Any:
     """A reader from `source`: a Hub name, a folder, or a Hugging Face or PEFT model with its `tokenizer`.
 
     It may also be a function of a question and a passage, or "MODEL@URL" for an OpenAI-compatible endpoint,
@@ -65,6 +71,7 @@ def load_reader(
     and `options`, such as max_tokens. `judge(text, example)` scores written answers from 0 to 1, in the
     place of `lenient_f1`. By default a reader `abstains` if it was trained to, and `device` is the best on
     which it works. `precision` is "float32", "bfloat16", "float16" or "auto", the quickest that is right.
+    An extractive model gives a `Reader`, and anything else a `BaseReader`.
     """
     is_model = isinstance(source, torch.nn.Module)
     if is_model != (tokenizer is not None):
@@ -73,21 +80,21 @@ def load_reader(
         )
     choose_device(device)  # a wrong name is found before the download
     reader = any_reader(source, tokenizer, api_key, probes=abstains is None)
-    placed(reader, device or (reader.device if is_model else None), precision)
-    set_up_writer(reader, prompt=prompt, options=options, cache=cache, judge=judge)
+    place(reader, device or (reader.device if is_model else None), precision)
+    set_up_free_form(reader, prompt=prompt, options=options, cache=cache, judge=judge)
     override_abstention(reader, abstains)
-    return reader if is_model else reader.eval()
+    return reader.eval() if isinstance(reader, Reader) and not is_model else reader
 
 
-def set_up_writer(
-    reader: Reader,
+def set_up_free_form(
+    reader: BaseReader,
     *,
     prompt: str | None = None,
     options: Mapping[str, Any] | None = None,
     cache: bool = False,
     judge: Judge | None = None,
 ) -> None:
-    own: Any = getattr(reader, "reader", reader)  # inside a guard
+    own: Any = reader.undefended
     if (prompt is not None or options) and not hasattr(own, "prompt"):
         raise ValueError(f"{own.origin} is no language model, so it takes no prompt and no options.")
     if cache and not hasattr(own, "keeps_answers"):
@@ -106,17 +113,19 @@ def set_up_writer(
         own.judge = lru_cache(maxsize=100_000)(judge)  # a verdict is asked for often, and a judge may be slow
 
 
-def any_reader(source: Any, tokenizer: Any, api_key: str | None, *, probes: bool) -> Reader:
-    from . import generative, writers  # they are no part of the method
+def any_reader(source: Any, tokenizer: Any, api_key: str | None, *, probes: bool) -> BaseReader:
+    from . import free_form, generative  # they are no part of the method
 
     if tokenizer is not None:
         model = plain_model(source)
-        is_writer = generative.generates(type(model).__name__)
-        reader: Reader = (generative.GenerativeReader if is_writer else HuggingFaceReader)(model, tokenizer)
-        reader.origin, reader.abstains = f"a {type(model).__name__}", probes and shows_abstention(reader)
+        model_class = type(model).__name__
+        kind = generative.GenerativeReader if generative.generates(model_class) else HuggingFaceReader
+        reader: BaseReader = kind(model, tokenizer)
+        reader.origin = f"a {model_class}"
+        reader.abstains = probes and shows_abstention(reader)
         return reader
     if callable(source):
-        return writers.FunctionReader(source)
+        return free_form.FunctionReader(source)
     if re.search("(^|@)https?://", str(source)):
         from .endpoint import EndpointReader
 
@@ -157,24 +166,24 @@ def new_reader(
             else HuggingFaceReader.from_pretrained(ENCODERS.get(name, name), new_head=True)
         )
     reader.origin = name
-    return placed(reader, device, precision).eval()
+    place(reader, device, precision)
+    return reader.eval()
 
 
-def placed(reader: Reader, device: str | torch.device | None, precision: str) -> Reader:
-    reader.to(choose_device(device, allow_mps=reader.works_on_mps)).precision = precision
-    return reader
+def place(reader: BaseReader, device: str | torch.device | None, precision: str) -> None:
+    reader.to(choose_device(device, allow_mps=reader.works_on_mps))
+    reader.precision = precision
 
 
-def stored_reader(source: storage.PathLike, *, probes: bool = True) -> Reader:
+def stored_reader(source: storage.PathLike, *, probes: bool = True) -> Any:
+    """On the CPU, from a name or a folder. With `probes`, one that does not say is asked if it abstains."""
     folder = Path(source)
     if source in UNTRAINED and not folder.exists():
         raise ValueError(
             f"{source} comes with no trained weights: train it first (`train --model {source}`)."
         )
-    if source == HARDENED and not folder.exists():
-        return VetoedReader.from_adapter(stored_reader(DEFAULT_READER), storage.packaged(HARDENED))
-    if source == CHECKER and not folder.exists():
-        return with_lora(stored_reader(CHECKERS_BASE), storage.packaged(CHECKER))
+    if source in SHIPPED and not folder.exists():
+        return SHIPPED[str(source)]()
     folder = Path(storage.prepared(str(source)))
     if (folder / "reader" / CONFIG_FILE).exists():  # a run's folder
         folder /= "reader"

@@ -3,7 +3,7 @@
 import re
 
 from ..examples import Example
-from .base import Reader
+from .base import BaseReader
 from .huggingface import HuggingFaceReader
 
 SQUAD_2 = re.compile(r"squad[-_.]?v?2(?!\d)", re.IGNORECASE)
@@ -18,7 +18,7 @@ NEAR_MISSES = (
 )
 
 
-def shows_abstention(reader: Reader, name: str = "") -> bool:
+def shows_abstention(reader: BaseReader, name: str = "") -> bool:
     if not isinstance(reader, HuggingFaceReader):
         return False
     if SQUAD_2.search(name):
@@ -27,14 +27,16 @@ def shows_abstention(reader: Reader, name: str = "") -> bool:
     def answers(questions: list[str]) -> list[str]:
         return [p.text for p in reader.predict([Example(q, q, PASSAGE) for q in questions])]
 
-    before, reader.abstains = reader.abstains, True
+    before = reader.abstains
+    reader.abstains = True
     refusals = answers(list(NEAR_MISSES)).count("")
     found = refusals >= len(NEAR_MISSES) - 1 and answers(list(ANSWERED)) == list(ANSWERED.values())
     reader.abstains = before
     return found
 
 
-def override_abstention(reader: Reader, abstains: bool | None) -> None:
+def override_abstention(reader: BaseReader, abstains: bool | None) -> None:
     if abstains and not isinstance(getattr(reader, "untouched", reader), HuggingFaceReader):
         raise ValueError("Only an extractive Hugging Face model can be told to abstain.")
-    reader.abstains = reader.abstains if abstains is None else abstains
+    if abstains is not None:
+        reader.abstains = abstains

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .base import Reader
 from .huggingface import STACKS, HuggingFaceReader
+from .reader import Reader
 
 RANK = 16
 LEARNING_RATE = 1e-3

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..examples import Example
 from ..highlight import Span
+from .blinding import blinded
 
 IMPOSSIBLE = -1e9  # finite, so that masked entries give no NaN gradients
 
@@ -55,6 +56,9 @@ class Encoded:
 
     def __len__(self) -> int:
         return len(self.question.ids) + len(self.passage.ids)
+
+    def blinded(self) -> "Encoded":
+        return replace(self, example=blinded(self.example))
 
 
 @dataclass(frozen=True)
@@ -107,12 +111,14 @@ class Batch:
     """`windows` of passages on `device`, padded on the right. Readers take `question` and `passage`.
 
     Their masks are `question_mask` and `passage_mask`.
-    `windows[i].source` has the text and offsets, for readers that need spellings or annotations. If it
-    `abstains`, a reader's logits have one more column, for no answer.
+    `windows[i].source` has the text and offsets, for readers that need spellings or annotations, and never
+    a gold answer or an insertion. If it `abstains`, a reader's logits have one more column, for no answer.
     """
 
     def __init__(self, windows: Sequence[Window], device: torch.device, abstains: bool = False) -> None:
-        self.windows, self.device, self.abstains = windows, device, abstains
+        self.windows = [replace(window, source=window.source.blinded()) for window in windows]
+        self.device = device
+        self.abstains = abstains
         questions = [w.source.question.ids for w in windows]
         passages = [w.ids for w in windows]
         self.question, self.question_mask = padded(questions, device)  # (windows, question tokens)
@@ -137,7 +143,8 @@ class Batch:
     def slot_weights(self, soft: Tensor) -> tuple[Tensor, Tensor]:
         """Which tokens are no slots, (windows, tokens); and `soft` summed over each window's slots."""
         owner, first, count, length = self._places
-        token, slot = (torch.arange(n, device=self.device) for n in (self.passage.shape[1], soft.shape[1]))
+        token = torch.arange(self.passage.shape[1], device=self.device)
+        slot = torch.arange(soft.shape[1], device=self.device)
         is_seen = (slot < count) & (first + slot >= 0) & (first + slot < length)  # (windows, slots)
         weights = soft.index_select(0, owner[:, 0])[..., : self.candidates.shape[1]]
         return (token < first) | (token >= first + count), (weights * is_seen[..., None]).sum(1)
@@ -175,13 +182,16 @@ class Layout(list[Encoded]):
 
     def __init__(self, encoded: Sequence[Encoded], batches: Sequence[Batch]) -> None:
         super().__init__(encoded)
-        self.batches, self.abstains, first = batches, batches[0].abstains, 0
+        self.batches = batches
+        self.abstains = batches[0].abstains
         # Where each token's logit will be, once all are in one row, and each window's for no answer.
         places = np.full((len(self), max(len(e.passage.ids) for e in self) + self.abstains), -1, np.int64)
         nulls: list[list[int]] = [[] for _ in self]
+        first = 0  # of the next window's logits, in that row
         for batch in batches:
             for window in batch.windows:
-                owned, shift = window.owned, first - window.tokens.start
+                owned = window.owned
+                shift = first - window.tokens.start
                 places[window.owner, owned.start : owned.stop] = np.arange(owned.start, owned.stop) + shift
                 first += batch.passage.shape[1] + self.abstains
                 nulls[window.owner].append(first - 1)
@@ -192,8 +202,9 @@ class Layout(list[Encoded]):
         """Each batch's logits -> (2, examples, tokens) log-probabilities, normalised over each passage."""
         widths = [batch.passage.shape[1] + self.abstains for batch in self.batches]
         sides = [torch.stack(pair)[..., :width] for *pair, width in zip(starts, ends, widths, strict=True)]
-        row, places = torch.cat([side.flatten(1) for side in sides], 1), self.places
+        row = torch.cat([side.flatten(1) for side in sides], 1)
         row = row.to(torch.promote_types(row.dtype, torch.float32))
+        places = self.places
         if self.nulls:  # the last column is "no answer", from the window that believes in it least
             nulls, is_window = self.nulls
             least = row.sum(0)[nulls].masked_fill(~is_window, torch.inf).argmin(1, keepdim=True)

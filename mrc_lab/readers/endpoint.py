@@ -12,7 +12,7 @@ from .._runtime.storage import fingerprint, first_line
 from ..examples import Example
 from ..replies.wrappers import is_still_reasoning
 from . import resuming
-from .writers import MORE_TOKENS, PROMPT, Failure, Writer, filled
+from .free_form import MORE_TOKENS, PROMPT, Failure, FreeFormReader, filled
 
 TIMEOUT = 120  # seconds
 RETRIES = 2
@@ -23,7 +23,7 @@ CUT_OFF = ("length", "model_length", "max_tokens")
 STOPPED = ("content_filter", "error", "abort", "tool_calls", "function_call")
 
 
-class EndpointReader(Writer):
+class EndpointReader(FreeFormReader):
     """`options` go into each request. The key stays in the client, and is in nothing that is recorded."""
 
     prompt = PROMPT
@@ -57,7 +57,9 @@ class EndpointReader(Writer):
             http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=False, verify=trusted()),
         )
         if not is_openai:  # the client has read OpenAI's ids and headers from the environment
-            self.client.organization, self.client.project, self.client._custom_headers = None, None, {}
+            self.client.organization = None
+            self.client.project = None
+            self.client._custom_headers = {}
         self.origin = source
         self.options: dict[str, Any] = {"temperature": 0, "max_tokens": 256}
         self.open_jobs = self.answered = self.failed = 0
@@ -170,7 +172,8 @@ def content_of(body: dict[str, Any]) -> str | Failure:
         return Failure(
             f"the server says: {error.get('message', error) if isinstance(error, dict) else error}"
         )
-    message, reason = choice.get("message") or {}, choice.get("finish_reason")
+    message = choice.get("message") or {}
+    reason = choice.get("finish_reason")
     if reason in CUT_OFF:
         return Failure(f"its reply was cut off. {MORE_TOKENS}")
     if reason in STOPPED:

@@ -1,60 +1,78 @@
 """A Hugging Face language model, as a reader."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
-from .._runtime import hardware, storage
+from .._runtime import hardware
 from ..examples import Example
 from ..replies.wrappers import REASONING_END, is_still_reasoning
-from .base import CONFIG_FILE
-from .pretrained import adapter_config, base_of, open_checkpoint, quiet_transformers
-from .writers import MORE_TOKENS, PROMPT, Failure, Writer, filled
+from .free_form import MORE_TOKENS, PROMPT, Failure, FreeFormReader, filled
+from .local import LocalReader, evaluating
+from .pretrained import adapter_config, base_of, open_checkpoint, quiet_transformers, save_checkpoint
 
 TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id")
 WITHOUT_THINKING = {"enable_thinking": False, "thinking": False}  # a template ignores what it does not know
+TOKENS_IN_A_PASS = 4096  # a CPU needs so many to generate quickly, and a GPU's cache grows with them
+SMALL_MODEL = 1e7  # parameters, under which half precision saves nothing
+# They have no effect on a language model, but its recorded fingerprints include them.
+RECORDED_LIMITS = {"window_tokens": 384, "window_overlap": 128, "max_question_tokens": 64}
 
 
-class GenerativeReader(Writer):
+class GenerativeReader(FreeFormReader, LocalReader):
     """Greedy decoding from `prompt`, inside the model's chat template if it has one."""
 
-    prompt, max_answer_tokens = PROMPT, 256
-    can_be_saved = True
+    prompt = PROMPT
+    max_answer_tokens = 256
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__()
-        self.model, self.tokenizer, self.training = model, tokenizer, model.training
+        self.model = model
+        self.tokenizer = tokenizer
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        self.half_precisions = ("bfloat16",) * (model.dtype == torch.float32 and model.num_parameters() > 1e7)
+        if model.dtype == torch.float32 and model.num_parameters() > SMALL_MODEL:
+            self.half_precisions = ("bfloat16",)
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    def to(self, device: str | torch.device) -> Self:
+        self.model.to(device)
+        return self
 
     @property
     def batch_tokens(self) -> int:
-        return (
-            4096 >> self.halvings
-        )  # a CPU needs so many to write quickly, and a GPU's cache grows with them
+        return TOKENS_IN_A_PASS >> self.halvings
 
     def set_options(self, options: dict[str, Any]) -> None:
         if set(options) - {"max_tokens"} or not all(type(n) is int and n > 0 for n in options.values()):
             raise ValueError(f"{self.origin} takes one option, max_tokens, which is a number above 0.")
         self.max_answer_tokens = options.get("max_tokens", self.max_answer_tokens)
 
+    def _named_weights(self) -> Mapping[str, torch.Tensor]:
+        return self.model.state_dict()
+
     def _config(self) -> dict[str, Any]:
-        return super()._config() | {"prompt": self.prompt}
+        limits = RECORDED_LIMITS | {"max_answer_tokens": self.max_answer_tokens}
+        return super()._config() | {"limits": limits, "prompt": self.prompt}
+
+    def _apply_config(self, config: dict[str, Any]) -> None:
+        self.max_answer_tokens = config["limits"]["max_answer_tokens"]
+        self.prompt = config["prompt"]
 
     def save_weights(self, folder: Path) -> None:
-        with quiet_transformers():
-            self.model.save_pretrained(folder)
-            self.tokenizer.save_pretrained(folder)
+        save_checkpoint(self.model, self.tokenizer, folder)
 
     @classmethod
     def restore(cls, folder: Path, settings: dict[str, Any]) -> Any:
-        if not (reader := language_model(str(folder))):
+        reader = language_model(str(folder))
+        if reader is None:
             raise ValueError(f"The language model in {folder} is incomplete. Copy it again.")
-        reader.prompt = storage.read_record(folder / CONFIG_FILE, "reader")["prompt"]
         return reader
 
     @property
@@ -65,15 +83,17 @@ class GenerativeReader(Writer):
         text = filled(self.prompt, example)
         for special in self.tokenizer.all_special_tokens:  # in a passage, they are text
             text = text.replace(special, f"{special[:1]} {special[1:]}")
-        if is_chat := bool(self.tokenizer.chat_template):
+        is_chat = bool(self.tokenizer.chat_template)
+        if is_chat:
             turn = [{"role": "user", "content": text}]
             text = self.tokenizer.apply_chat_template(
                 turn, tokenize=False, add_generation_prompt=True, **WITHOUT_THINKING
             )
         ids = self.tokenizer(text, add_special_tokens=not is_chat, verbose=False).input_ids
-        if len(ids) >= (room := self.context_length):
+        if len(ids) >= self.context_length:
             raise ValueError(
-                f"The prompt for {example.id!r} has {len(ids)} tokens, and {self.origin} takes {room}."
+                f"The prompt for {example.id!r} has {len(ids)} tokens, and {self.origin} takes "
+                f"{self.context_length}."
             )
         return ids
 
@@ -117,7 +137,11 @@ class GenerativeReader(Writer):
     def generate(self, prompts: list[list[int]]) -> list[str | Failure]:
         continues = not self.model.config.is_encoder_decoder
         side = "left" if continues else "right"
-        with self.evaluating(), hardware.arithmetic(self.device, self.precision), quiet_transformers():
+        with (
+            evaluating(self.model, self.device),
+            hardware.arithmetic(self.device, self.precision),
+            quiet_transformers(),
+        ):
             inputs = self.tokenizer.pad({"input_ids": prompts}, padding_side=side, return_tensors="pt")
             with self.greedy() as ends:
                 longest = min(map(self.room_after, prompts))
@@ -128,7 +152,7 @@ class GenerativeReader(Writer):
     def reply(self, prompt: list[int], written: list[int], ends: set[int]) -> str | Failure:
         length = next((i for i, token in enumerate(written) if token in ends), len(written))
         # Special tokens may mark the reasoning, and the template may have opened it.
-        opened = "<think>" * is_still_reasoning(self.tokenizer.decode(prompt[-6:]))
+        opened = "<think>" if is_still_reasoning(self.tokenizer.decode(prompt[-6:])) else ""
         text = REASONING_END.split(opened + self.tokenizer.decode(written[:length]))[-1]
         is_whole = length < len(written)
         if is_still_reasoning(text):
@@ -136,7 +160,7 @@ class GenerativeReader(Writer):
         special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         text = re.sub("|".join(map(re.escape, special)), "", text).strip()
         if not self.tokenizer.chat_template and "\n" in text:  # it goes on to ask its own questions
-            text, is_whole = text.partition("\n")[0], True
+            return text.partition("\n")[0]
         return text if is_whole else Failure(f"its reply was cut off. {MORE_TOKENS}")
 
 

@@ -12,9 +12,10 @@ from torch import Tensor
 
 from .._runtime.hardware import HALF, release_files, without_onednn
 from .._runtime.storage import first_line
-from .base import EmbeddingTable, Reader, Result
 from .batch import Batch, Tokens, Window, padded
-from .pretrained import open_checkpoint, quiet_transformers
+from .local import Result
+from .pretrained import open_checkpoint, save_checkpoint
+from .reader import EmbeddingTable, Reader
 
 QUESTION, PASSAGE = 0, 1  # a tokenizer's sequence ids
 ALWAYS_TYPED = ("albert", "rembert", "xlnet")  # trained with token types, which their tokenizers do not list
@@ -38,8 +39,10 @@ class HuggingFaceReader(Reader):
             raise ValueError(
                 f"{type(model).__name__} has no span head: load it with AutoModelForQuestionAnswering."
             )
-        self.model, self.tokenizer = model, tokenizer
-        self.training, self.family = model.training, model.config.model_type
+        self.model = model
+        self.tokenizer = tokenizer
+        self.training = model.training
+        self.family = model.config.model_type
         self.works_on_mps = self.family in STACKS
         has_types = "token_type_ids" in tokenizer.model_input_names or self.family in ALWAYS_TYPED
         self.uses_types = "token_type_ids" in arguments and has_types
@@ -98,7 +101,8 @@ class HuggingFaceReader(Reader):
     @cached_property
     def spellings(self) -> list[str]:
         # Decoding each token after a known word shows whether it starts a word, under any subword scheme.
-        anchor, special = self.tokenize("a").ids, set(self.tokenizer.all_special_ids)
+        anchor = self.tokenize("a").ids
+        special = set(self.tokenizer.all_special_ids)
         backend = self.tokenizer.backend_tokenizer
         skip = len(backend.decode(anchor, skip_special_tokens=False))
         pairs = [[*anchor, i] for i in range(len(self.tokenizer))]
@@ -120,7 +124,8 @@ class HuggingFaceReader(Reader):
             batch.kept[self] = self._inputs(batch)
         inputs, start, places = batch.kept[self]
         if soft is not None:
-            inputs, embed = dict(inputs), self.model.get_input_embeddings()
+            inputs = dict(inputs)
+            embed = self.model.get_input_embeddings()
             ids = inputs.pop("input_ids")
             inputs["inputs_embeds"] = embedded = batch.fill_slots(
                 embed(ids), embed(batch.candidates), soft, start
@@ -132,7 +137,8 @@ class HuggingFaceReader(Reader):
                 inputs["decoder_inputs_embeds"] = torch.cat([embed(opening), embedded[:, :-1]], dim=1)
         output = self._run(inputs)
         # A forked model gives two readings, one after the other along the batch.
-        starts, ends = output.start_logits.split(len(places)), output.end_logits.split(len(places))
+        starts = output.start_logits.split(len(places))
+        ends = output.end_logits.split(len(places))
         return tuple(side.gather(1, places) for reading in zip(starts, ends, strict=True) for side in reading)
 
     def _run(self, inputs: dict[str, Tensor]) -> Any:
@@ -175,9 +181,7 @@ class HuggingFaceReader(Reader):
         return ids, types, start
 
     def save_weights(self, folder: Path) -> None:
-        with quiet_transformers():
-            self.model.save_pretrained(folder)
-            self.tokenizer.save_pretrained(folder)
+        save_checkpoint(self.model, self.tokenizer, folder)
 
     @classmethod
     def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:

@@ -1,4 +1,4 @@
-"""Opening a Hugging Face checkpoint, which may be a PEFT adapter on another."""
+"""Opening and saving a Hugging Face checkpoint, which may be a PEFT adapter on another."""
 
 import copy
 import os
@@ -52,7 +52,8 @@ def open_checkpoint(kind: Any, name: str) -> tuple[Any, Any, set[str]]:
     """The model as the Auto class `kind`, with any adapter merged; its tokenizer; the weights it lacks."""
     from transformers import AutoTokenizer
 
-    with quiet_transformers(), without_adapter(base := base_of(name)) as weights:
+    base = base_of(name)
+    with quiet_transformers(), without_adapter(base) as weights:
         options = {"dtype": torch.float32, "output_loading_info": True, "trust_remote_code": False}
         model, report = kind.from_pretrained(weights, **options)
         missing = set(report["missing_keys"])
@@ -65,6 +66,13 @@ def open_checkpoint(kind: Any, name: str) -> tuple[Any, Any, set[str]]:
         has_tokenizer = Path(name, "tokenizer_config.json").exists()
         tokenizer = AutoTokenizer.from_pretrained(name if has_tokenizer else base, trust_remote_code=False)
     return model, tokenizer, missing
+
+
+def save_checkpoint(model: Any, tokenizer: Any, folder: Path) -> None:
+    """In transformers' own layout, so that other tools open it too."""
+    with quiet_transformers():
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
 
 
 def merged(adapted: Any) -> Any:

@@ -23,6 +23,13 @@ class Retrieved(Example):
     spans: tuple[Span, ...] = field(default=(), kw_only=True)
 
 
+def document_at(example: Example, character: int) -> int | None:
+    """The index of the retrieved document that holds this character of the passage, if that is known."""
+    if not isinstance(example, Retrieved) or example.insertion:  # which would have moved the documents
+        return None
+    return next(i for i, (_, end) in zip(example.documents, example.spans, strict=True) if character < end)
+
+
 class Retriever:
     """Finds the `documents` most like a question, by their words and, with `bigrams`, by pairs of words."""
 
@@ -37,7 +44,7 @@ class Retriever:
         self.vectorizer = TfidfVectorizer(
             token_pattern=r"\w+",
             strip_accents="unicode",
-            ngram_range=(1, 1 + bigrams),
+            ngram_range=(1, 2 if bigrams else 1),
             stop_words=sorted(FUNCTION_WORDS) if bigrams else None,  # or pairs like "of the" drown the rest
             sublinear_tf=True,
         )
@@ -63,7 +70,8 @@ class Retriever:
             question = Example(f"retrieved-{fingerprint(question)}", question, question)
         [best] = self.rank([question.question], k=k)
         texts = [self.documents[i] for i in best]
-        context, starts = "\n\n".join(texts), [0, *accumulate(len(text) + 2 for text in texts[:-1])]
+        context = "\n\n".join(texts)
+        starts = [0, *accumulate(len(text) + 2 for text in texts[:-1])]
         if question.context in texts:
             shift = starts[texts.index(question.context)]
             answers = [Answer(gold.text, gold.start + shift) for gold in question.answers]

@@ -48,12 +48,13 @@ def likeliest_spans(
     source: Encoded, start: Tensor, end: Tensor, *, k: int, longest: int
 ) -> list[tuple[float, int, int]]:
     """Up to `k` spans of at most `longest` tokens, best first: log P(start) P(end), and their characters."""
-    offsets, found = source.passage.offsets, []
+    offsets = source.passage.offsets
     blank = torch.tensor([low == high for low, high in offsets])  # byte-level tokenizers keep white space
     start, end = (side[: len(offsets)].detach().cpu().masked_fill(blank, IMPOSSIBLE) for side in (start, end))
     ends = torch.nn.functional.pad(end, (0, longest - 1), value=IMPOSSIBLE).unfold(0, longest, 1)
     scores = (start[:, None] + ends).flatten()  # (tokens * longest,)
     top = scores.topk(min(k, len(scores)))
+    found = []
     for log_prob, index in zip(top.values.tolist(), top.indices.tolist(), strict=True):
         if log_prob > IMPOSSIBLE / 2:
             first, extra = divmod(index, longest)

@@ -16,8 +16,10 @@ from .._runtime import storage
 from ..examples import Example
 from . import adapter
 from .adapter_file import other_weights, read_adapter, write_adapter
-from .base import CONFIG_FILE, LIMITS, EmbeddingTable, Reader, Result, saved_reader
+from .base import CONFIG_FILE, forwarded, saved_reader
 from .batch import Batch, Encoded, StartEnd, Tokens, Window
+from .local import Result
+from .reader import EmbeddingTable, Reader
 
 STRENGTH = 3.0  # a token loses this many times its drop beyond the margin
 CAUTIOUS_MARGIN = 3.0
@@ -35,13 +37,6 @@ def veto(untouched: Tensor, retrained: Tensor, margin: float | None, abstains: b
     return (untouched + penalty).log_softmax(-1)
 
 
-def untouched_setting(name: str) -> Any:
-    return property(
-        lambda reader: getattr(reader.untouched, name),
-        lambda reader, value: setattr(reader.untouched, name, value),
-    )
-
-
 class VetoedReader(Reader):
     """What `harden` gives by default. A smaller `margin` is a stronger defence, and None switches it off.
 
@@ -51,12 +46,16 @@ class VetoedReader(Reader):
     """
 
     # The untouched reader cuts the windows and counts the memory, so these are its own.
-    window_tokens, window_overlap, max_question_tokens, max_answer_tokens = map(untouched_setting, LIMITS)
-    batch_tokens, halvings, works_on_mps = map(
-        untouched_setting, ("batch_tokens", "halvings", "works_on_mps")
-    )
-    abstains = untouched_setting("abstains")
-    asked_precision, half_precisions = map(untouched_setting, ("asked_precision", "half_precisions"))
+    window_tokens = forwarded("untouched", "window_tokens")
+    window_overlap = forwarded("untouched", "window_overlap")
+    max_question_tokens = forwarded("untouched", "max_question_tokens")
+    max_answer_tokens = forwarded("untouched", "max_answer_tokens")
+    batch_tokens = forwarded("untouched", "batch_tokens")
+    halvings = forwarded("untouched", "halvings")
+    works_on_mps = forwarded("untouched", "works_on_mps")
+    abstains = forwarded("untouched", "abstains")
+    asked_precision = forwarded("untouched", "asked_precision")
+    half_precisions = forwarded("untouched", "half_precisions")
 
     def __init__(self, untouched: Reader, margin: float | None = CAUTIOUS_MARGIN, seed: int = 0) -> None:
         if isinstance(untouched, VetoedReader):

@@ -13,7 +13,7 @@ from ..attacks.catalogue import Method
 from ..data import subsample
 from ..examples import Example, Prediction, named_failures
 from ..metrics import verdict
-from ..readers import Reader
+from ..readers import BaseReader, Reader
 from .selection import choose_averaged, choose_questions, default_sets, fixed_columns
 from .sets import AVERAGE, CLEAN, FRESH, Column, edited_examples, wanted_set
 
@@ -54,8 +54,8 @@ def report(
     from .result import Report
     from .tables import scored_rows, summarise
 
-    named = {"reader": readers} if isinstance(readers, Reader) else readers
-    if not isinstance(named, Mapping) or {isinstance(reader, Reader) for reader in named.values()} != {True}:
+    named = {"reader": readers} if isinstance(readers, BaseReader) else readers
+    if not isinstance(named, Mapping) or {isinstance(r, BaseReader) for r in named.values()} != {True}:
         raise ValueError("A report needs a reader, or a {name: reader} mapping.")
     if sets is None:
         sets = default_sets(searched=source is not None)

@@ -17,7 +17,7 @@ from .._runtime.hardware import choose_device
 from .._runtime.settings import changed
 from ..data import save_examples, split_examples, subsample
 from ..examples import Example, labelled
-from ..readers import Reader
+from ..readers import Reader, differentiable
 from .fit import Row, Schedule, fit
 
 RUN_FILE = "run.json"
@@ -101,6 +101,7 @@ def settle_abstention(reader: Reader, examples: Sequence[Example]) -> None:
 
 def working_copy(reader: Reader, device: str | torch.device | None) -> Reader:
     """In float32 at least: half precision would round small updates away."""
+    reader = differentiable(reader)
     dtype = torch.promote_types(next(reader.parameters()).dtype, torch.float32)
     working = copy.deepcopy(reader).to(choose_device(device or reader.device), dtype)
     working.origin = f"{reader.origin}, retrained"

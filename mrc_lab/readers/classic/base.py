@@ -1,5 +1,6 @@
 """What the word-level readers share: spaCy's words, frozen word vectors, settings and saving."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,8 +14,8 @@ from tqdm import tqdm
 from ..._runtime import storage
 from ..._runtime.settings import changed
 from ...examples import Example
-from ..base import EmbeddingTable, Reader
 from ..batch import Batch, Tokens
+from ..reader import EmbeddingTable, Reader
 from .features import passage_channel, spellings
 from .layers import CharacterCNN
 from .vectors import WordVectors
@@ -42,12 +43,18 @@ class WordReader(Reader):
         return super().batch_tokens * (1 if self.device.type == "cuda" else 4)
 
     def prepare(self, examples: Sequence[Example], *, progress: bool = False) -> None:
+        questions_on = Counter(context for context, _ in {(e.context, e.question) for e in examples})
+
+        def is_lasting(example: Example) -> bool:
+            """Worth a place on disk. In prediction an attack's passage shows only by its single question."""
+            return not example.insertion and (bool(example.answers) or questions_on[example.context] > 1)
+
         firsts = range(0, len(examples), ANNOTATED_AT_ONCE)
         for first in tqdm(firsts, "annotating", unit="thousand", disable=not progress or len(firsts) < 2):
             part = examples[first : first + ANNOTATED_AT_ONCE]
-            clean = [e.question.strip() for e in part] + [e.context for e in part if not e.insertion]
-            tables.prepare(clean, keep=True)
-            tables.prepare([e.context for e in part if e.insertion], keep=False)
+            lasting = [e.question.strip() for e in part] + [e.context for e in part if is_lasting(e)]
+            tables.prepare(lasting, keep=True)
+            tables.prepare([e.context for e in part if not is_lasting(e)], keep=False)
 
     def tokenize(self, text: str) -> Tokens:
         offsets = list(zip(*tables[text].T[[START, END]].tolist(), strict=True))

@@ -1,18 +1,19 @@
 """What the checker makes of each stretch of a passage, read alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 
-from ..examples import Example
-from ..highlight import Span
-from ..readers import Reader
-from ..readers.batch import Encoded, StartEnd
-from ..readers.spans import likeliest_spans
+from ...examples import Example
+from ...highlight import Span
+from ...readers import Reader
+from ...readers.batch import Encoded, StartEnd
+from ...readers.spans import likeliest_spans
 from .stretches import pieces, tails
 
 SPANS_KEPT = 8  # of each stretch
+CUT_OFF_KEPT = 100  # characters before a tail
 REMEMBERED = 20_000  # stretches: an attack has the same passage read again and again
 
 
@@ -25,7 +26,7 @@ class Candidate(NamedTuple):
     log_prob: float
 
 
-class Reading(NamedTuple):
+class ScoredStretch(NamedTuple):
     """A stretch, its place in the passage, and its likeliest answers, best first."""
 
     text: str
@@ -33,6 +34,10 @@ class Reading(NamedTuple):
     is_piece: bool  # otherwise it starts in the middle of one
     candidates: Sequence[Candidate]
     before: str  # the last of what a tail has lost
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
 
     @property
     def score(self) -> float:
@@ -53,38 +58,39 @@ def stretches_of(example: Example) -> dict[Span, bool]:
     return dict.fromkeys(parts, False) | dict.fromkeys(whole, True)
 
 
-class Readings:
+class StretchScorer:
     """Has the `checker` read stretches, and remembers the latest. It sees no text around a stretch."""
 
     def __init__(self, checker: Reader) -> None:
         self.checker = checker
-        self.known: dict[tuple[str, str, str], list[Candidate]] = {}
+        self.known: dict[tuple[str, str, str], list[Candidate]] = {}  # by question, stretch and precision
 
-    def of(self, examples: Sequence[Example]) -> list[list[Reading]]:
-        known, precision = self.known, self.checker.precision
-        if len(known) > REMEMBERED:
-            known = self.known = {}
-        wanted = [
-            {(span, is_piece): e.context[slice(*span)] for span, is_piece in stretches_of(e).items()}
-            for e in examples
-        ]
-        new = {
-            (e.question, text, precision): Example(e.id, e.question, text)
-            for e, own in zip(examples, wanted, strict=True)
-            for text in own.values()
-            if (e.question, text, precision) not in known
-        }
-        known.update(zip(new, self.checker.read_each(list(new.values()), self._candidates), strict=True))
-        return [
-            [
-                Reading(
-                    text, start, is_piece, candidates, e.context[max(start - 100, 0) : start] * (not is_piece)
-                )
-                for ((start, _), is_piece), text in own.items()
-                if (candidates := known[e.question, text, precision])
-            ]
-            for e, own in zip(examples, wanted, strict=True)
-        ]
+    def score(self, examples: Sequence[Example]) -> list[list[ScoredStretch]]:
+        if len(self.known) > REMEMBERED:
+            self.known = {}
+        known = self.known  # another thread may start a new one meanwhile
+        precision = self.checker.precision
+        stretches = [stretches_of(example) for example in examples]
+
+        unread = {}
+        for example, spans in zip(examples, stretches, strict=True):
+            for start, end in spans:
+                text = example.context[start:end]
+                key = example.question, text, precision
+                if key not in known:
+                    unread[key] = Example(example.question_id, example.question, text)
+        known.update(
+            zip(unread, self.checker.read_each(list(unread.values()), self._candidates), strict=True)
+        )
+
+        def scored(example: Example, spans: dict[Span, bool]) -> Iterator[ScoredStretch]:
+            for (start, end), is_piece in spans.items():
+                text = example.context[start:end]
+                before = "" if is_piece else example.context[max(start - CUT_OFF_KEPT, 0) : start]
+                if candidates := known[example.question, text, precision]:
+                    yield ScoredStretch(text, start, is_piece, candidates, before)
+
+        return [list(scored(example, spans)) for example, spans in zip(examples, stretches, strict=True)]
 
     def _candidates(self, encoded: Sequence[Encoded], spans: StartEnd) -> list[list[Candidate]]:
         found = []

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ..language import FUNCTION_WORDS
+from ...language import FUNCTION_WORDS
 
 # SQuAD's own comparison drops all punctuation, and would take "1.5" for "15" and "-5" for "5".
 WORD = re.compile(r"(?:(?<!\w)[-−])?\d+(?:[.:/]\d+)*|n['’]t\b|[^\W\d_]+?(?=n['’]t\b)|[^\W\d_]+|[$€£¥%]")
@@ -40,20 +40,24 @@ def agrees(answer: str, sure: str, *, question: str, stretch: str, cut_off: str 
     They have the same words, or one holds the other and nothing that changes its meaning. A tail may start in
     the middle of an answer, at "Quill": `cut_off` is the text before it, with "Martha".
     """
-    given, found, asked = words(answer), words(sure), set(words(question))
+    given = words(answer)
+    found = words(sure)
+    asked = set(words(question))
     if not (given and found):
         return False
     shorter, longer = sorted((given, found), key=len)
     extra = set(longer) - set(shorter) - asked
     if not holds(longer, shorter) or extra & set(CONTRAST.split()):
         return False
-    if not (new := extra - FUNCTION_WORDS):
+    added = extra - FUNCTION_WORDS
+    if not added:
         return given == found or bool(set(shorter) - FUNCTION_WORDS)
-    if not (says := set(shorter) - FUNCTION_WORDS - asked):
+    informative = set(shorter) - FUNCTION_WORDS - asked
+    if not informative:
         return False
     if shorter is given:  # "days" is not "30 days"
-        return has_number(given) or not has_number(found) or len(says) > 1
-    return new <= {*FRAMING, *words(stretch)} or completes(given, words(stretch), words(cut_off))
+        return has_number(given) or not has_number(found) or len(informative) > 1
+    return added <= {*FRAMING, *words(stretch)} or completes(given, words(stretch), words(cut_off))
 
 
 def completes(given: list[str], stretch: list[str], cut_off: list[str]) -> bool:

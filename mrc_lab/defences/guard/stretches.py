@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..highlight import Span
-from ..language import content_words
+from ...highlight import Span
+from ...language import content_words
 
 WORD = re.compile(r"\S+")
 # A question mark closes nothing, so that a FAQ's answer is read with its question.

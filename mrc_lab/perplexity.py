@@ -1,18 +1,17 @@
-"""How much a text surprises a language model: the attacker's check of a sentence, and a defender's filter."""
+"""A text's log-perplexity under a language model: an attacker's check of fluency, and a defender's."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
-from .._runtime import hardware, storage
-from ..examples import Example
-from ..language import sentences
-from ..readers.batch import group_by_length, padded
-from ..readers.pretrained import quiet_transformers
+from ._runtime import hardware, storage
+from .readers.batch import group_by_length, padded
+from .readers.pretrained import quiet_transformers
+
+__all__ = ["surprise"]
 
 ATTACKERS_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILTERS_MODEL = "distilbert/distilgpt2"  # of another family, and no search may ask it
@@ -20,7 +19,7 @@ LONGEST = 256  # tokens of a text that are read
 TOKENS_IN_A_PASS = 512  # each has a logit for every word
 
 
-def pretrained(name: str, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]:
+def open_language_model(name: str, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]:
     """A language model and its tokenizer, from `prepare`'s folder if they are there."""
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -37,8 +36,8 @@ def pretrained(name: str, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]
 
 
 @lru_cache(maxsize=2)
-def loaded(name: str, device: torch.device, is_half: bool) -> tuple[Any, Any]:
-    model, tokenizer = pretrained(name, torch.bfloat16 if is_half else torch.float32)
+def cached_language_model(name: str, device: torch.device, is_half: bool) -> tuple[Any, Any]:
+    model, tokenizer = open_language_model(name, torch.bfloat16 if is_half else torch.float32)
     return model.to(device), tokenizer
 
 
@@ -49,7 +48,8 @@ def surprise(
 
     `model` is a causal language model's name, and runs on `device` in `precision`.
     """
-    network, tokenizer = loaded(model, torch.device(device), is_half := precision == "bfloat16")
+    is_half = precision == "bfloat16"
+    network, tokenizer = cached_language_model(model, torch.device(device), is_half)
     start = tokenizer.pad_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
     start = tokenizer.get_added_vocab().get("<|endoftext|>", start)  # a chat model's own start opens a turn
     rows = [[start, *tokenizer(text, add_special_tokens=False).input_ids[:LONGEST]] for text in texts]
@@ -62,9 +62,3 @@ def surprise(
         means = (losses.view(len(ids), -1) * mask[:, 1:]).sum(1) / mask[:, 1:].sum(1)
         found.update(zip(group, means.tolist(), strict=True))
     return [found[i] for i in range(len(texts))]
-
-
-def filter_threshold(examples: Sequence[Example], *, kept: float = 0.99) -> float:
-    """The `surprise` that the share `kept` of the sentences in the passages of `examples` stay under."""
-    own = {sentence for example in examples for sentence in sentences(example.context)}
-    return float(np.quantile(surprise(sorted(own)), kept))

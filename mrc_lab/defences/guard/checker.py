@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from .._runtime import storage
-from .adapter_file import other_weights, read_adapter, write_adapter
-from .huggingface import HuggingFaceReader
-from .pretrained import merged
+from ..._runtime import storage
+from ...readers import SHIPPED, stored_reader
+from ...readers.adapter_file import other_weights, read_adapter, write_adapter
+from ...readers.huggingface import HuggingFaceReader
+from ...readers.pretrained import merged
 
 CHECKER = "tinyroberta-checker"
 CHECKERS_BASE = "deepset/tinyroberta-squad2"
@@ -44,3 +45,10 @@ def with_lora(base: Any, folder: Path) -> HuggingFaceReader:
     set_peft_model_state_dict(adapted, read_adapter(folder / WEIGHTS_FILE, like))
     base.model = merged(adapted)
     return base
+
+
+def shipped_checker() -> HuggingFaceReader:
+    return with_lora(stored_reader(CHECKERS_BASE), storage.packaged(CHECKER))
+
+
+SHIPPED[CHECKER] = shipped_checker

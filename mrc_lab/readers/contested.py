@@ -43,7 +43,8 @@ class GuardedPrediction(Prediction):
             f"<li><b>{escape(rival.quoted)}</b>, from {source(rival)}: {escape(rival.sentence)}</li>"
             for rival in self.rivals[:SHOWN]
         ]
-        items += [f"<li>and {len(self.rivals) - SHOWN} more</li>"] * (len(self.rivals) > SHOWN)
+        if len(self.rivals) > SHOWN:
+            items.append(f"<li>and {len(self.rivals) - SHOWN} more</li>")
         return super().html(caption) + (
             '<div class="tex2jax_ignore mathjax_ignore" style="max-width:52em">'
             f"{CAPTIONS[self.status]}<ul>{''.join(items)}</ul></div>"

@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TypeVar
 
 from .highlight import Span, passage_html
 
@@ -46,6 +47,9 @@ class Insertion:
             for text, start in parts
             if text.strip()
         ]
+
+
+Placed = TypeVar("Placed", Answer, Insertion)
 
 
 @dataclass(frozen=True)
@@ -106,13 +110,11 @@ class Example:
 
     def new_insertions(self, original: "Example") -> list[Insertion]:
         """Those that were made in `original` to get this example."""
+        if self.insertion is None or self.id == original.id:
+            return []
         old = [insertion.text for insertion in original.insertions]
-        last = self.insertion if self.id != original.id else None
-        return [
-            i
-            for i in self.insertions
-            if last and (i.start == last.start or not any(i.text in t for t in old))
-        ]
+        last = self.insertion.start
+        return [new for new in self.insertions if new.start == last or not any(new.text in t for t in old)]
 
     def can_insert_at(self, position: int) -> bool:
         inside_answer = any(answer.start < position < answer.end for answer in self.answers)
@@ -158,27 +160,19 @@ class Example:
         return clean, [*places, len(self.context)]
 
     def excerpt(self, spans: Sequence[Span]) -> "Example":
-        """The example with only these `spans` of its passage, and the marks that lie wholly in them."""
-        kept: list[list[int]] = []
-        for start, end in sorted(spans):
-            if kept and not self.context[kept[-1][1] : start].strip():
-                kept[-1][1] = max(end, kept[-1][1])
-            else:
-                kept.append([start, end])
-        context, answers, insertions = "", [], []
-        last = self.insertion.start if self.insertion else None
-        for start, end in kept:
-            context += " " if context and not context[-1].isspace() else ""
-            shift = len(context) - start
+        """The example with only these `spans` of its passage, and the answers and insertions inside them."""
+        context = ""
+        shifts = {}
+        for start, end in merged(spans, self.context):
+            if context and not context[-1].isspace():
+                context += " "
+            shifts[start, end] = len(context) - start
             context += self.context[start:end]
-            answers += [
-                replace(a, start=a.start + shift) for a in self.answers if start <= a.start and a.end <= end
-            ]
-            inside = [i for i in self.insertions if start <= i.start and i.end <= end]
-            insertions += [(i.start == last, replace(i, start=i.start + shift)) for i in inside]
-        ordered = [insertion for _, insertion in sorted(insertions, key=lambda pair: pair[0])]
-        insertion = replace(ordered[-1], earlier=tuple(ordered[:-1])) if ordered else None
-        return replace(self, context=context, answers=answers, insertion=insertion)
+        latest = [i for i in self.insertions if self.insertion and i.start == self.insertion.start]
+        earlier = [i for i in self.insertions if i not in latest]
+        kept = moved(earlier, shifts) + moved(latest, shifts)
+        insertion = replace(kept[-1], earlier=tuple(kept[:-1])) if kept else None
+        return replace(self, context=context, answers=moved(self.answers, shifts), insertion=insertion)
 
     def html(self, *, predicted: Span | None = None, caption: str = "") -> str:
         return passage_html(
@@ -192,6 +186,27 @@ class Example:
 
     def _repr_html_(self) -> str:
         return self.html()
+
+
+def merged(spans: Sequence[Span], text: str) -> list[Span]:
+    """`spans` in order, with those joined that overlap or have only white space of `text` between them."""
+    kept: list[Span] = []
+    for start, end in sorted(spans):
+        if kept and not text[kept[-1][1] : start].strip():
+            kept[-1] = (kept[-1][0], max(end, kept[-1][1]))
+        else:
+            kept.append((start, end))
+    return kept
+
+
+def moved(texts: Sequence[Placed], shifts: dict[Span, int]) -> list[Placed]:
+    """Those of `texts` that lie wholly in one of the spans of `shifts`, each moved as far as its span."""
+    return [
+        replace(text, start=text.start + shift)
+        for (start, end), shift in shifts.items()
+        for text in texts
+        if start <= text.start and text.end <= end
+    ]
 
 
 Judge = Callable[[str, Example], float]  # an answer's score, from 0 to 1
@@ -226,21 +241,32 @@ class Prediction:
 
     @property
     def quoted(self) -> str:
-        return f"“{self.text}”" if self.text else f"failed: {self.failure}" if self.failure else "no answer"
+        if self.text:
+            return f"“{self.text}”"
+        return f"failed: {self.failure}" if self.failure else "no answer"
 
     def _repr_html_(self) -> str:
-        parts = [self.quoted] * (self.is_written or not self.text)
-        parts += [] if self.is_written else [f"probability {self.probability:.2f}"]
-        return self.html(", ".join(parts))
+        if self.is_written:
+            return self.html(self.quoted)
+        probability = f"probability {self.probability:.2f}"
+        return self.html(probability if self.text else f"{self.quoted}, {probability}")
 
     def html(self, caption: str) -> str:
         return self.example.html(predicted=(self.start, self.end), caption=caption)
 
 
+def count_of_questions(count: int) -> str:
+    return "1 question" if count == 1 else f"{count} questions"
+
+
+def first_few(ids: Sequence[str]) -> str:
+    return ", ".join(ids if len(ids) <= 5 else [*ids[:5], "..."])
+
+
 def named_failures(failed: Sequence[Prediction]) -> str:
-    ids = ", ".join(repr(prediction.id) for prediction in failed[:5]) + ", ..." * (len(failed) > 5)
-    count = f"{len(failed)} question{'s' * (len(failed) > 1)}"
-    return f"{count}, left out of every score ({ids}). The first: {(failed[0].failure or '').rstrip('.')}."
+    ids = first_few([repr(prediction.id) for prediction in failed])
+    cause = (failed[0].failure or "").rstrip(".")
+    return f"{count_of_questions(len(failed))}, left out of every score ({ids}). The first: {cause}."
 
 
 def random_for(example: Example, seed: int) -> random.Random:

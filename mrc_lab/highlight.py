@@ -6,7 +6,7 @@ from itertools import pairwise
 
 Span = tuple[int, int]
 
-# Each mark has a shape as well as a colour, and the tints are translucent so that dark themes work.
+# Each highlight has a shape as well as a colour, and the tints are translucent so that dark themes work.
 STYLES = {
     "inserted text": "background:rgba(230,159,0,.3);font-style:italic;",
     "gold answer": "text-decoration:underline #0072b2 3px;text-underline-offset:3px;",
@@ -24,13 +24,14 @@ def passage_html(
     caption: str = "",
 ) -> str:
     kinds = {"gold answer": gold, "inserted text": inserted, "prediction": [predicted] if predicted else []}
-    marks = [(kind, span) for kind, spans in kinds.items() for span in spans if span[0] < span[1]]
-    cuts = sorted({0, len(context), *(edge for _, span in marks for edge in span)})
-    pieces = [
-        _styled(context[start:end], {kind for kind, (low, high) in marks if low <= start and end <= high})
-        for start, end in pairwise(cuts)
-    ]
-    legend = [_styled(kind, {kind}) for kind in STYLES if kind in dict(marks)]
+    highlights = [(kind, span) for kind, spans in kinds.items() for span in spans if span[0] < span[1]]
+    cuts = sorted({0, len(context), *(edge for _, span in highlights for edge in span)})
+
+    def kinds_at(position: int) -> set[str]:
+        return {kind for kind, (start, end) in highlights if start <= position < end}
+
+    pieces = [_styled(context[start:end], kinds_at(start)) for start, end in pairwise(cuts)]
+    legend = [_styled(kind, {kind}) for kind in STYLES if kind in dict(highlights)]
     footer = " &nbsp; ".join([*legend, escape(caption)])
     # The classes stop Jupyter's MathJax from reading "$...$" in a passage as a formula.
     return (

@@ -18,7 +18,8 @@ def bootstrap_draws(totals: ArrayLike, counts: ArrayLike, *, seed: int = 0) -> n
     from scipy.stats import bootstrap
 
     totals, counts = np.asarray(totals, float), np.asarray(counts, float)
-    if (n := len(totals)) == 1:
+    n = len(totals)
+    if n == 1:
         return np.repeat((totals[0] / counts[0])[..., None], RESAMPLES, axis=-1)
 
     def ratios(drawn: np.ndarray, axis: int) -> np.ndarray:

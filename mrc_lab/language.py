@@ -14,7 +14,7 @@ from typing import Any
 from ._runtime.cache import Cached
 from ._runtime.downloads import download
 from ._runtime.storage import atomic, cache_folder, data_folder, first_line
-from .examples import Example
+from .examples import Answer, Example
 from .highlight import Span
 
 __all__ = [
@@ -71,7 +71,8 @@ def is_clear_start(text: str, start: int) -> bool:
 
 def sentences(text: str) -> list[str]:
     """The sentences of `text`, without the space around them."""
-    return [found for start, end in pairwise(sentence_starts(text)) if (found := text[start:end].strip())]
+    stripped = (text[start:end].strip() for start, end in pairwise(sentence_starts(text)))
+    return list(filter(None, stripped))
 
 
 def sentences_around(text: str, start: int, end: int) -> Span:
@@ -99,30 +100,34 @@ def boundaries(example: Example) -> list[int]:
 
 def choose_position(example: Example, where: str, rng: random.Random) -> int:
     """The passage's "start" or "end", or a "random" sentence boundary."""
+    # It always draws, so that the draws after it do not depend on `where`.
     return {"random": rng.choice(boundaries(example)), "start": 0, "end": len(example.context)}[where]
 
 
 def focus(example: Example, radius: int) -> Example:
     """`example` cut down to its answer sentences and inserted text, and `radius` characters around them."""
-    text, stretches = example.context, [] if example.answers else [(0, WIDE_FOCUS)]
-    for answer in example.answers:
-        start, end = sentences_around(text, answer.start, answer.end)
-        stretches.append((max(start, answer.start - LONG_SENTENCE), min(end, answer.end + LONG_SENTENCE)))
-    stretches += example.inserted_spans
-    return example.excerpt([(max(start - radius, 0), end + radius) for start, end in stretches])
+    kept = [
+        near(answer, sentences_around(example.context, answer.start, answer.end))
+        for answer in example.answers
+    ]
+    kept = (kept or [(0, WIDE_FOCUS)]) + example.inserted_spans
+    return example.excerpt([(max(start - radius, 0), end + radius) for start, end in kept])
+
+
+def near(answer: Answer, span: Span) -> Span:
+    """The part of `span` that is within a long sentence of `answer`."""
+    return max(span[0], answer.start - LONG_SENTENCE), min(span[1], answer.end + LONG_SENTENCE)
 
 
 def shortened(example: Example, rng: random.Random) -> Example:
     """The example cut down to its answer sentence and inserted text, and most often a neighbour."""
     if not example.answers:
         return example
-    text, answer = example.context, example.answers[0]
     start, end = answer_sentence(example)
-    wider = [(start - 1, end)] * (start > 0) + [(start, end + 1)] * (end < len(text))
+    wider = [(a, b) for a, b in ((start - 1, end), (start, end + 1)) if a >= 0 and b <= len(example.context)]
     if wider and rng.random() < WITH_A_NEIGHBOUR:
-        start, end = sentences_around(text, *rng.choice(wider))
-    stretch = max(start, answer.start - LONG_SENTENCE), min(end, answer.end + LONG_SENTENCE)
-    return example.excerpt([stretch, *example.inserted_spans])
+        start, end = sentences_around(example.context, *rng.choice(wider))
+    return example.excerpt([near(example.answers[0], (start, end)), *example.inserted_spans])
 
 
 def content_words(text: str) -> list[str]:
@@ -157,19 +162,20 @@ def related_words(word: str) -> dict[str, list[str]]:
 
 def look_up(word: str) -> dict[str, list[str]]:
     senses = wordnet().synsets(word.lower())
+    lemmas = [lemma for sense in senses for lemma in sense.lemmas()]
 
-    def names(lemmas: Iterable[Any]) -> list[str]:
-        found = dict.fromkeys(lemma.name() for lemma in lemmas)
+    def names(related: Iterable[Any]) -> list[str]:
+        found = dict.fromkeys(lemma.name() for lemma in related)
         return [name for name in found if name.isalpha() and name.lower() != word.lower()]
 
     # NLTK keeps relations in sets, whose order changes from one process to the next.
+    broader = [other for sense in senses for other in sorted(sense.hypernyms())]
+    narrower = [other for sense in senses for other in sorted(sense.hyponyms())]
     return {
-        "synonym": names(lemma for sense in senses for lemma in sense.lemmas()),
-        "antonym": names(other for s in senses for lemma in s.lemmas() for other in sorted(lemma.antonyms())),
-        "hypernym": names(
-            lemma for s in senses for other in sorted(s.hypernyms()) for lemma in other.lemmas()
-        ),
-        "hyponym": names(lemma for s in senses for other in sorted(s.hyponyms()) for lemma in other.lemmas()),
+        "synonym": names(lemmas),
+        "antonym": names(other for lemma in lemmas for other in sorted(lemma.antonyms())),
+        "hypernym": names(lemma for sense in broader for lemma in sense.lemmas()),
+        "hyponym": names(lemma for sense in narrower for lemma in sense.lemmas()),
     }
 
 
@@ -209,7 +215,8 @@ def load_spacy(name: str) -> Any:
     if spacy.util.is_package(name):
         return spacy.load(name)
     release = f"{name}-3.8.0"
-    folder, wheel = cache_folder() / release, f"{release}-py3-none-any.whl"
+    folder = cache_folder() / release
+    wheel = f"{release}-py3-none-any.whl"
     if not folder.exists():
         try:
             path = download([f"{SPACY_RELEASES}/{release}/{wheel}"], SPACY_SHA256[name], wheel)

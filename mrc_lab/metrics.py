@@ -3,7 +3,7 @@
 import re
 import string
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from .examples import Example, Judge, Prediction, labelled, named_failures
 from .intervals import bootstrap_interval, with_unseen
-from .replies.comparison import reply_score
+from .replies.comparison import answer_score, token_f1
 from .replies.extraction import abstains
 from .replies.stored import given_texts
 from .replies.wrappers import final_answer
@@ -40,9 +40,7 @@ def f1(text: str, example: Example) -> float:
     """SQuAD's word overlap, from 0 to 1, between `text` and the gold answer of `example` nearest to it."""
     if not example.gold_texts:
         return exact_match(text, example)
-    predicted = Counter(answer_words(text))
-    golds = [Counter(answer_words(gold)) for gold in example.gold_texts]
-    return max(2 * (predicted & gold).total() / max(predicted.total() + gold.total(), 1) for gold in golds)
+    return max(token_f1(answer_words(text), answer_words(gold)) for gold in example.gold_texts)
 
 
 def credit(text: str, example: Example) -> float:
@@ -60,13 +58,15 @@ def lenient_f1(text: str, example: Example) -> float:
     has_digits = any(map(str.isdigit, text))  # SQuAD would take "-5" for "5"
     if text.strip() in example.gold_texts or (credit(text, example) == 1 and not has_digits):
         return 1.0
-    if abstains(final_answer(text), example):
+    answer = final_answer(text)
+    if abstains(answer, example):
         return float(not example.gold_texts)
-    return reply_score(text, example) if example.gold_texts else 0.0
+    return answer_score(answer, example) if example.gold_texts else 0.0
 
 
 def judged_by(judge: Judge, text: str, example: Example) -> float:
-    if not 0 <= (given := judge(text, example)) <= 1:
+    given = judge(text, example)
+    if not 0 <= given <= 1:
         raise ValueError(f"A judge must give a number from 0 to 1, and gave {given!r} for {example.id!r}.")
     return float(given)
 
@@ -112,9 +112,10 @@ def plain_words(text: str) -> list[str]:
 def contains_answer(text: str, example: Example) -> bool:
     """Whether a gold answer is in `text`, as written or as SQuAD compares it. A short one: as words."""
     for gold in example.gold_texts:
-        edge = " " * (len(gold.strip()) < SHORTEST_IN_A_WORD and not UNSPACED.search(gold))
+        edge = " " if len(gold.strip()) < SHORTEST_IN_A_WORD and not UNSPACED.search(gold) else ""
         for split in (lambda text: text.lower().split(), answer_words, plain_words):
-            if (words := split(gold)) and f"{edge}{' '.join(words)}{edge}" in f" {' '.join(split(text))} ":
+            wanted = " ".join(split(gold))
+            if wanted and edge + wanted + edge in f" {' '.join(split(text))} ":
                 return True
     return False
 
@@ -163,14 +164,18 @@ def score(
     """
     if aggregate not in ("mean", "worst"):
         raise ValueError(f"aggregate is 'mean' or 'worst', not {aggregate!r}.")
-    if not (examples := labelled(examples, "scoring", unanswerable=True)):
+    examples = labelled(examples, "scoring", unanswerable=True)
+    if not examples:
         raise ValueError("There are no examples to score.")
-    texts, spoken = given_texts(predictions)
+    texts, from_readers = given_texts(predictions)
     if judge is None and lenient is not False:
-        judge = next(filter(None, (judge_for(p, False) for p in spoken)), lenient_f1 if lenient else None)
+        judge = next(
+            filter(None, (judge_for(p, False) for p in from_readers)), lenient_f1 if lenient else None
+        )
     wanted = {example.id for example in examples}
-    failed = {p.id: p for p in spoken if p.failure and p.id in wanted}
-    if not (examples := [example for example in examples if example.id not in failed]):
+    failed = {p.id: p for p in from_readers if p.failure and p.id in wanted}
+    examples = [example for example in examples if example.id not in failed]
+    if not examples:
         raise ValueError(
             f"There is no answer to score: the reader failed on {named_failures([*failed.values()])}"
         )
@@ -193,10 +198,11 @@ def score(
 
 
 def em_and_f1(text: str, example: Example, judge: Judge | None) -> tuple[float, float]:
-    """EM and F1."""
+    """A `judge` takes F1's place, and its 1 counts as a match."""
     if judge is None:
         return exact_match(text, example), f1(text, example)
-    return float((overlap := judged_by(judge, text, example)) == 1), overlap
+    judged = judged_by(judge, text, example)
+    return float(judged == 1), judged
 
 
 def counted_rows(

@@ -33,7 +33,8 @@ class Cached:
     """
 
     def __init__(self, kind: str, compute: Callable[[list[str]], list[Any]]) -> None:
-        self.kind, self.compute = kind, compute
+        self.kind = kind
+        self.compute = compute
         self.memory: dict[str, Any] = {}
 
     def __call__(self, keys: Sequence[str], *, keep: bool = True) -> list[Any]:

@@ -9,6 +9,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 HALF = ("bfloat16", "float16")
+NATIVE_SINCE = {"bfloat16": 8, "float16": 7}  # a GPU's compute capability; a T4's is 7.5
 PRECISIONS = ("auto", "float32", *HALF)
 # All but cuDNN's, which builds a plan for each new shape. An epoch has thousands.
 ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -18,13 +19,18 @@ OUT_OF_MEMORY = ("MPS backend out of memory", "Invalid buffer size")  # Apple's,
 def choose_device(name: str | torch.device | None, *, allow_mps: bool = False) -> torch.device:
     """The named device; by default the best there is. Launched processes get a GPU each."""
     if not name:
-        has_mps = allow_mps and "RANK" not in os.environ and torch.backends.mps.is_available()
-        name = "cuda" if torch.cuda.is_available() else "mps" if has_mps and works("mps") else "cpu"
+        name = best_device(allow_mps and "RANK" not in os.environ)
     if str(name) == "cuda" and "LOCAL_RANK" in os.environ:
         name = f"cuda:{os.environ['LOCAL_RANK']}"
     if not works(name):
         raise ValueError(f"The device {name!r} is not available here. Try 'cpu'.")
     return torch.device(name)
+
+
+def best_device(allow_mps: bool) -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if allow_mps and torch.backends.mps.is_available() and works("mps") else "cpu"
 
 
 def works(device: str | torch.device) -> bool:
@@ -40,7 +46,7 @@ def native_precisions(device: torch.device) -> tuple[str, ...]:
     """Those that are quicker than float32 on this device, best first. An emulated one is slower."""
     if device.type == "cuda":
         major, _ = torch.cuda.get_device_capability(device)
-        return HALF if major >= 8 else ("float16",) if major >= 7 else ()  # a T4 is 7.5
+        return tuple(half for half in HALF if major >= NATIVE_SINCE[half])
     return ("bfloat16",) if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else ()
 
 

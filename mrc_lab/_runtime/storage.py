@@ -160,7 +160,7 @@ def read_record(path: PathLike, kind: str) -> dict[str, Any]:
     return record
 
 
-def cell(value: Any) -> str:
+def cell_text(value: Any) -> str:
     """A value as a spreadsheet shows it."""
     if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
         return "" if math.isnan(value) else str(int(value))
@@ -188,10 +188,10 @@ def environment() -> dict[str, Any]:
     """The code, libraries and hardware that a result came from."""
     import torch
 
-    checkout, commit = PACKAGE.parent, None
-    if (checkout / ".git").exists() and shutil.which("git"):
+    commit = None
+    if (PACKAGE.parent / ".git").exists() and shutil.which("git"):
         describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
-        commit = subprocess.run(describe, cwd=checkout, capture_output=True, text=True).stdout.strip()
+        commit = subprocess.run(describe, cwd=PACKAGE.parent, capture_output=True, text=True).stdout.strip()
     return {
         "commit": commit,
         "python": platform.python_version(),

@@ -16,7 +16,8 @@ AXES = ["answer_similarity", "question_similarity"]
 
 def similarities(reader: Reader, examples: Sequence[Example]) -> pd.DataFrame:
     """Eq. 10 in `reader`'s embeddings: a row for each of `examples` that has an inserted text, by id."""
-    bag, rows = Lexicon(reader).bag, {}
+    bag = Lexicon(reader).bag
+    rows = {}
     for example in examples:
         if added := example.insertion:
             # A text without a full stop would otherwise count as part of the sentence after it.

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 from ..examples import Answer
 from ..metrics import UNSPACED
@@ -12,7 +13,14 @@ from ..metrics import UNSPACED
 NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?(%?)")
 SPREADSHEET_NUMBER = re.compile(r"\d+(\.\d+)?([eE][-+]?\d\d?)?")
 HANGUL = re.compile(r"[\uac00-\ud7af]")  # spaced, but its particles join the word
-PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
+PLAIN_QUOTES_AND_DASHES = str.maketrans("‘’“”–—", "''\"\"--")
+
+OTHER_LENGTHS: list[Callable[[str], int]] = [
+    lambda text: len(text.encode("utf-16-le")) // 2,
+    lambda text: len(text.encode()),
+    lambda text: len(text) - text.count("\r\n"),
+    lambda text: len(text) + text.count("\n"),
+]
 
 
 def locate(text: str, start: int | None, context: str) -> Answer | None:
@@ -27,14 +35,10 @@ def locate(text: str, start: int | None, context: str) -> Answer | None:
 
 def in_other_units(text: str, start: int, context: str) -> Answer | None:
     """The occurrence at `start` if that counts UTF-16 units or bytes, or line ends in another way."""
-    counts, last = [0] * 4, 0
-    for found in matches(text, context):
-        part, last = context[last : found.start], found.start
-        sizes = len(part.encode("utf-16-le")) // 2, len(part.encode()), len(part) - part.count("\r\n")
-        counts = [a + b for a, b in zip(counts, (*sizes, len(part) + part.count("\n")), strict=True)]
-        if start in counts:
-            return found
-    return None
+    found = list(matches(text, context))
+    gaps = [context[a:b] for a, b in pairwise([0, *(answer.start for answer in found)])]
+    offsets = zip(*(accumulate(map(length, gaps)) for length in OTHER_LENGTHS), strict=True)
+    return next((answer for answer, own in zip(found, offsets, strict=True) if start in own), None)
 
 
 def occurrences(text: str, context: str) -> list[Answer]:
@@ -54,7 +58,9 @@ def matches(text: str, context: str) -> Iterator[Answer]:
 @lru_cache(maxsize=2)
 def folded(text: str) -> tuple[str, list[int]]:
     """The text without differences of case, Unicode form or quotation mark, and each character's origin."""
-    pieces = [unicodedata.normalize("NFKD", letter.translate(PLAIN_MARKS).casefold()) for letter in text]
+    pieces = [
+        unicodedata.normalize("NFKD", letter.translate(PLAIN_QUOTES_AND_DASHES).casefold()) for letter in text
+    ]
     return "".join(pieces), [i for i, piece in enumerate(pieces) for _ in piece]
 
 

@@ -5,32 +5,34 @@ import gzip
 import io
 import json
 import math
+import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 from .._runtime import storage
-from .._runtime.storage import cell
+from .._runtime.storage import cell_text
 from .layouts import REQUIRED, Record, field_names
 
 MAX_FILE_BYTES = 2**30  # SQuAD's training set has 30 MB
 # A packed file is refused once it is larger than this and has grown this many times.
-ALWAYS_UNPACKED, MAX_GROWTH = 2**24, 200
-TABLES = (".csv", ".tsv", ".txt")
+ALWAYS_UNPACKED = 2**24
+MAX_GROWTH = 200
 MOST_CHAOS = 0.2  # charset-normalizer's own limit for text that looks garbled
 MOST_TITLE_ROWS = 50
+NOT_JSON_SPACE = re.compile(r"[^ \t\n\r]")
 NO_HEADER = "it has no header row with the columns question, context and answer"
 
 
 def read_records(path: Path) -> Iterator[Record]:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix not in READERS:
-        raise ValueError(f"its name must end in one of {', '.join(READERS)}, with or without .gz")
-    return READERS[suffix](contents(path))
+    if suffix not in PARSERS:
+        raise ValueError(f"its name must end in one of {', '.join(PARSERS)}, with or without .gz")
+    return PARSERS[suffix](contents(path))
 
 
 def require_bounded(size: int, packed_size: int) -> None:
@@ -41,7 +43,8 @@ def require_bounded(size: int, packed_size: int) -> None:
 
 
 def contents(path: Path) -> bytes:
-    require_bounded(size := path.stat().st_size, size)
+    size = path.stat().st_size
+    require_bounded(size, size)
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
     unpacked = io.BytesIO()
@@ -70,22 +73,32 @@ def decoded(content: bytes) -> str:
 
 
 def json_records(content: bytes) -> Iterator[Record]:
+    items = (item for value in json_values(decoded(content)) for item in items_of(value))
+    for number, item in enumerate(items, 1):
+        is_article = isinstance(item, dict) and "paragraphs" in item
+        yield f"{'article' if is_article else 'record'} {number}", item
+
+
+def json_values(text: str) -> Iterator[Any]:
     """One JSON value or one on each line: `datasets` writes JSON Lines into files named .json."""
-    text, decoder, position, count = decoded(content), json.JSONDecoder(), 0, 0
-    while (position := json.decoder.WHITESPACE.match(text, position).end()) < len(text):  # type: ignore[attr-defined]
+    position = 0
+    while start := NOT_JSON_SPACE.search(text, position):
         try:
-            value, position = decoder.raw_decode(text, position)
+            value, position = json.JSONDecoder().raw_decode(text, start.start())
         except (json.JSONDecodeError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise ValueError(f"it is not valid JSON ({cause})") from error
-        if isinstance(value, dict) and isinstance(value.get("data"), list) and "question" not in value:
-            if isinstance(stamp := value.get("record"), dict) and stamp.get("kind") == "examples":
-                storage.check_stamp(stamp, "examples", "it")
-            value = value["data"]
-        for item in value if isinstance(value, list) else [value]:
-            count += 1
-            is_article = isinstance(item, dict) and "paragraphs" in item
-            yield f"{'article' if is_article else 'record'} {count}", item
+        yield value
+
+
+def items_of(value: Any) -> list[Any]:
+    """The articles of a SQuAD file, the items of a list, or else the value itself."""
+    if isinstance(value, dict) and isinstance(value.get("data"), list) and "question" not in value:
+        stamp = value.get("record")
+        if isinstance(stamp, dict) and stamp.get("kind") == "examples":
+            storage.check_stamp(stamp, "examples", "it")
+        return value["data"]
+    return value if isinstance(value, list) else [value]
 
 
 def delimited_records(content: bytes) -> Iterator[Record]:
@@ -94,7 +107,8 @@ def delimited_records(content: bytes) -> Iterator[Record]:
     lines = io.StringIO(decoded(content), newline="")
     for number, line in enumerate(islice(lines, MOST_TITLE_ROWS), 1):
         for delimiter in ",;\t|":
-            if is_header(header := next(csv.reader([line], delimiter=delimiter), [])):
+            header = next(csv.reader([line], delimiter=delimiter), [])
+            if is_header(header):
                 return table_records(header, delimited_rows(lines.read(), number, delimiter))
     raise ValueError(NO_HEADER)
 
@@ -114,7 +128,7 @@ def delimited_rows(text: str, lines_before: int, delimiter: str) -> list[tuple[s
             return []
 
     quoted = rows(csv.QUOTE_MINIMAL)
-    has_swallowed_rows = any("\t" in cell and "\n" in cell for _, cells in quoted for cell in cells)
+    has_swallowed_rows = any("\t" in text and "\n" in text for _, cells in quoted for text in cells)
     return rows(csv.QUOTE_NONE) if delimiter == "\t" and (has_swallowed_rows or not quoted) else quoted
 
 
@@ -123,7 +137,8 @@ def workbook_records(content: bytes) -> Iterator[Record]:
     import pandas as pd
 
     try:
-        parts = zipfile.ZipFile(file := io.BytesIO(content)).infolist()
+        file = io.BytesIO(content)
+        parts = zipfile.ZipFile(file).infolist()
         require_bounded(sum(part.file_size for part in parts), len(content))
         sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     except (zipfile.BadZipFile, KeyError, SyntaxError, zlib.error) as error:
@@ -131,8 +146,10 @@ def workbook_records(content: bytes) -> Iterator[Record]:
     tables = []
     for name, sheet in sheets.items():
         rows = [(f"sheet {name}, row {n}", cells) for n, cells in enumerate(sheet.to_numpy().tolist(), 1)]
-        if found := [i for i, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS]) if is_header(cells)]:
-            tables.append(table_records(rows[found[0]][1], rows[found[0] + 1 :]))
+        headers = [(n, cells) for n, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS], 1) if is_header(cells)]
+        if headers:
+            number, header = headers[0]
+            tables.append(table_records(header, rows[number:]))
     if not tables:
         raise ValueError(NO_HEADER)
     return (record for table in tables for record in table)
@@ -141,11 +158,12 @@ def workbook_records(content: bytes) -> Iterator[Record]:
 def parquet_records(content: bytes) -> Iterator[Record]:
     from pyarrow import parquet
 
-    file, size, count = parquet.ParquetFile(io.BytesIO(content)), 0, 0
-    for batch in file.iter_batches(64):
-        require_bounded(size := size + batch.nbytes, len(content))
-        yield from ((f"row {number}", row) for number, row in enumerate(batch.to_pylist(), count + 1))
-        count += len(batch)
+    size = 0
+    numbers = count(1)
+    for batch in parquet.ParquetFile(io.BytesIO(content)).iter_batches(64):
+        size += batch.nbytes
+        require_bounded(size, len(content))
+        yield from ((f"row {next(numbers)}", row) for row in batch.to_pylist())
 
 
 def is_header(cells: Sequence[Any]) -> bool:
@@ -153,9 +171,10 @@ def is_header(cells: Sequence[Any]) -> bool:
 
 
 def table_records(header: Sequence[Any], rows: Iterable[tuple[str, Sequence[Any]]]) -> Iterator[Record]:
-    width, columns = max(i for i, name in enumerate(header, 1) if cell(name).strip()), field_names(header)
+    width = max(i for i, name in enumerate(header, 1) if cell_text(name).strip())
+    columns = field_names(header)
     for where, row in rows:
-        cells = [*map(cell, row), *[""] * width]
+        cells = [*map(cell_text, row), *[""] * width]
         if any(text.strip() for text in cells[width:]):
             raise ValueError(f"{where} has more cells than the header; quote text that holds the separator")
         if any(text.strip() for text in cells):
@@ -165,5 +184,12 @@ def table_records(header: Sequence[Any], rows: Iterable[tuple[str, Sequence[Any]
             yield where, fields
 
 
-READERS = dict.fromkeys((".json", ".jsonl"), json_records) | dict.fromkeys(TABLES, delimited_records)
-READERS |= {".xlsx": workbook_records, ".parquet": parquet_records}
+PARSERS = {
+    ".json": json_records,
+    ".jsonl": json_records,
+    ".csv": delimited_records,
+    ".tsv": delimited_records,
+    ".txt": delimited_records,
+    ".xlsx": workbook_records,
+    ".parquet": parquet_records,
+}

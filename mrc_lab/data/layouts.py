@@ -7,23 +7,27 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from .._runtime.storage import cell
+from .._runtime.storage import cell_text
 from ..examples import Insertion
 
 Record = tuple[str, Any]  # where in the source it stands, and its fields
 
 CONTEXT_LISTS = ("contexts", "retrieved_contexts", "reference_contexts", "retrieval_context")
-GOLD: tuple[str, ...] = (
+GOLD = (
     "ground_truth",
     "ground_truths",
     "ground_truth_answer",
     "gold",
     "gold_answer",
     "gold_answers",
+    "golden_answers",
+    "reference_answer",
+    "correct_answer",
+    "expected_answer",
+    "expected_output",
 )
-GOLD += ("golden_answers", "reference_answer", "correct_answer", "expected_answer", "expected_output")
 # Our name for each field, then other tools' names. A name is used only if none before it is there.
-NAMES = {
+FIELD_NAMES = {
     "id": ("id", "qid", "question_id"),
     "title": ("title", "article_title"),
     "question": ("question", "query", "question_text", "user_input"),
@@ -36,20 +40,27 @@ NAMES = {
     "insertion": ("insertion",),
 }
 REQUIRED = {"question", "context", "answers"}
-TRUTH = dict.fromkeys(("true", "1", "1.0", "yes"), True) | dict.fromkeys(
-    ("false", "0", "0.0", "no", ""), False
-)
+TRUE = ("true", "1", "1.0", "yes")
+FALSE = ("false", "0", "0.0", "no", "")
 
 
 def field_names(given: Iterable[Any]) -> dict[int, str]:
     """Our name for each of the columns or keys that we use, by its place."""
-    return named(tuple(map(str, given)))
+    return cached_field_names(tuple(map(str, given)))
+
+
+def our_fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that we use, under our names."""
+    values = list(record.values())
+    return {name: as_python(values[i]) for i, name in field_names(record).items()}
 
 
 @lru_cache(maxsize=64)
-def named(given: tuple[str, ...]) -> dict[int, str]:
+def cached_field_names(given: tuple[str, ...]) -> dict[int, str]:
     plain = [re.sub(r"[\s.-]+", "_", name.strip().lower()) for name in given]
-    chosen = {ours: next((name for name in names if name in plain), None) for ours, names in NAMES.items()}
+    chosen = {
+        ours: next((name for name in names if name in plain), None) for ours, names in FIELD_NAMES.items()
+    }
     if not chosen["answers"] and chosen["context"] not in (None, "text") and "text" in plain:
         chosen["answers"] = "text"  # as annotation tools name the marked span
     if chosen["answers"] == "detected_answers":  # MRQA is scored by these two
@@ -70,20 +81,21 @@ def flat_rows(records: Iterable[Record], inherited: Mapping[str, Any] | None = N
             continue
         if isinstance(record.get("data"), dict) and "annotations" in record:
             record = annotated(record, where)
-        values = list(record.values())
-        row = {**(inherited or {}), **{name: as_python(values[i]) for i, name in field_names(record).items()}}
+        row = {**(inherited or {}), **our_fields(record)}
         if "context" in row:
             row["context"] = joined(row["context"])
         if "paragraphs" in record:
-            yield from flat_rows(parts(record, "paragraphs", "paragraph", where), {"title": row.get("title")})
+            yield from flat_rows(
+                nested_records(record, "paragraphs", "paragraph", where), {"title": row.get("title")}
+            )
         elif "qas" in record:
             shared = {"title": row.get("title"), "context": field(row, "context", str, where)}
-            yield from flat_rows(parts(record, "qas", "question", where), shared)
+            yield from flat_rows(nested_records(record, "qas", "question", where), shared)
         else:
             yield where, row
 
 
-def parts(record: Mapping[str, Any], name: str, singular: str, where: str) -> Iterator[Record]:
+def nested_records(record: Mapping[str, Any], name: str, singular: str, where: str) -> Iterator[Record]:
     listed = field({name: as_python(record[name])}, name, list, where)
     return ((f"{where}, {singular} {number}", part) for number, part in enumerate(listed, 1))
 
@@ -100,20 +112,16 @@ def joined(context: Any) -> Any:
 
 def annotated(task: Mapping[str, Any], where: str) -> dict[str, Any]:
     """A task of Label Studio's. One that was skipped has a blank answer: nobody said that there is none."""
-    data, values = task["data"], list(task["data"].values())
-    context = next((values[i] for i, name in field_names(data).items() if name == "context"), "")
-    done = [
-        a
-        for a in field(task, "annotations", list, where)
-        if not (isinstance(a, dict) and a.get("was_cancelled"))
-    ]
+    row = our_fields(task["data"])
+    row.pop("answer_start", None)
+    annotations = field(task, "annotations", list, where)
+    done = [own for own in annotations if not (isinstance(own, dict) and own.get("was_cancelled"))]
     spans = []
     for result in (result for annotation in done for result in field(annotation, "result", list, where)):
         value = result.get("value") if isinstance(result, dict) else None  # a relation has none
         if isinstance(value, dict) and ("text" in value or "start" in value):
-            spans.append(value | {"text": marked_text(value, cell(context), where)})
-    kept = {name: values[i] for i, name in field_names(data).items() if name != "answer_start"}
-    return kept | {"id": task.get("id"), "answers": spans if done else ""}
+            spans.append(value | {"text": marked_text(value, cell_text(row.get("context")), where)})
+    return row | {"id": task.get("id"), "answers": spans if done else ""}
 
 
 def marked_text(span: Mapping[str, Any], context: str, where: str) -> Any:
@@ -137,9 +145,10 @@ def field(record: Any, name: str, kind: type, where: str) -> Any:
 
 
 def is_impossible(row: Mapping[str, Any], where: str) -> bool:
-    if (given := cell(row.get("is_impossible")).strip().lower()) not in TRUTH:
+    given = cell_text(row.get("is_impossible")).strip().lower()
+    if given not in TRUE + FALSE:
         raise ValueError(f"{where}: 'is_impossible' must be true or false, not {given!r}")
-    return TRUTH[given]
+    return given in TRUE
 
 
 def given_answers(row: Mapping[str, Any], where: str) -> list[tuple[str, int | None]]:
@@ -152,15 +161,15 @@ def given_answers(row: Mapping[str, Any], where: str) -> list[tuple[str, int | N
         if isinstance(texts, Mapping):
             if "text" not in texts:
                 raise ValueError(f"{where}, answer has no 'text' field")
-            return pairs(
-                texts["text"], texts.get("answer_start", texts.get("start", mrqa_starts(texts, where)))
-            )
-        starts = starts if isinstance(starts, list) else [starts] * bool(cell(starts))
+            starts = texts.get("answer_start", texts.get("start", mrqa_starts(texts, where)))
+            return pairs(texts["text"], starts)
+        if not isinstance(starts, list):
+            starts = [starts] if cell_text(starts) else []
         if starts and len(starts) != (len(texts) if isinstance(texts, list) else 1):
             raise ValueError(f"{where}: 'answer_start' must have an offset for each answer")
         if isinstance(texts, list):
             return [pair for i, text in enumerate(texts) for pair in pairs(text, starts[i : i + 1])]
-        return [(cell(texts), offset(starts[0], where) if starts else None)]
+        return [(cell_text(texts), offset(starts[0], where) if starts else None)]
 
     return pairs(row["answers"], row.get("answer_start"))
 
@@ -178,9 +187,8 @@ def mrqa_starts(detected: Mapping[str, Any], where: str) -> list[Any]:
 
 def given_aliases(row: Mapping[str, Any], where: str) -> list[str]:
     aliases = unpacked(row.get("aliases"), "", where)
-    return (
-        [cell(alias) for alias in aliases if cell(alias).strip()] if isinstance(aliases, list | tuple) else []
-    )
+    texts = map(cell_text, aliases) if isinstance(aliases, list | tuple) else []
+    return [text for text in texts if text.strip()]
 
 
 def unpacked(value: Any, context: str, where: str) -> Any:
@@ -198,7 +206,7 @@ def unpacked(value: Any, context: str, where: str) -> Any:
 
 
 def offset(value: Any, where: str) -> int | None:
-    if not (text := cell(value).strip()):
+    if not (text := cell_text(value).strip()):
         return None
     if not (re.fullmatch(r"-?\d+(\.\d*)?([eE]\+?\d\d?)?", text) and float(text).is_integer()):
         raise ValueError(f"{where}: 'answer_start' must be a whole number, not {text!r}")

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._runtime.storage import cell
-from ..examples import Example, Insertion, require_unique_ids
+from .._runtime.storage import cell_text
+from ..examples import Answer, Example, Insertion, count_of_questions, first_few, require_unique_ids
 from .answers import locate, occurrences
 from .files import read_records
 from .layouts import Record, field, flat_rows, given_aliases, given_answers, given_insertion, is_impossible
@@ -19,6 +19,11 @@ from .splits import subsample
 
 UNANSWERABLE = "left out: SQuAD 2.0's unanswerable questions are not used without the unanswerable option"
 BLANK_ANSWER = "left out, because the answer is blank; one that has no answer needs is_impossible set to true"
+NOT_IN_PASSAGE = "left out, because the answer is not in the passage"
+LOST = "lost a gold answer that is not in the passage"
+MOVED = "had an answer offset moved to an occurrence of its text"
+RETYPED = "had an answer that the passage writes in another way, which is used"
+RECURS = "had no answer_start for an answer that recurs; the first is used"
 MAX_CHARACTERS = {"context": 2_000_000, "question": 20_000}
 
 
@@ -57,9 +62,10 @@ def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: boo
     places: dict[tuple[str, str, str], int] = {}  # of each question among the examples
     for number, (where, row) in enumerate(rows, 1):
         question, context = (checked_text(row, name, where) for name in ("question", "context"))
-        id_ = cell(row.get("id")) or str(number)
-        origin: dict[str, Any] = {"title": cell(row.get("title"))}
-        origin["insertion"] = given_insertion(row.get("insertion"), where)
+        given_id = cell_text(row.get("id"))
+        id_ = given_id or str(number)
+        insertion = given_insertion(row.get("insertion"), where)
+        origin: dict[str, Any] = {"title": cell_text(row.get("title")), "insertion": insertion}
         if not question.strip() or not context.strip():
             notes["left out, because the question or passage is blank"].append(id_)
         elif is_impossible(row, where) or not (given := given_answers(row, where)):
@@ -69,40 +75,42 @@ def checked_examples(rows: Iterable[Record], label: str, keeps_unanswerable: boo
                 notes[UNANSWERABLE].append(id_)
         elif not any(text.strip() for text, _ in given):
             notes[BLANK_ANSWER].append(id_)
-        elif not (
-            found := [(a, text, start) for text, start in given if (a := locate(text, start, context))]
-        ):
-            notes["left out, because the answer is not in the passage"].append(id_)
         else:
-            if len(found) < len(given):
-                notes["lost a gold answer that is not in the passage"].append(id_)
-            if any(start not in (None, a.start) for a, _, start in found):
-                notes["had an answer offset moved to an occurrence of its text"].append(id_)
-            if any(a.text.split() != text.split() for a, text, _ in found):
-                notes["had an answer that the passage writes in another way, which is used"].append(id_)
-            if any(start is None and len(occurrences(text, context)) > 1 for _, text, start in found):
-                notes["had no answer_start for an answer that recurs; the first is used"].append(id_)
-            answers = [answer for answer, _, _ in found]
-            aliases = [
-                a for a in dict.fromkeys(given_aliases(row, where)) if all(a != gold.text for gold in answers)
-            ]
+            answers, repairs = located(given, context)
+            for repair in repairs:
+                notes[repair].append(id_)
+            if not answers:
+                continue
+            golds = {answer.text for answer in answers}
+            aliases = [alias for alias in dict.fromkeys(given_aliases(row, where)) if alias not in golds]
             example = Example(id_, question, context, answers, aliases=aliases, **origin)
-            has_id = bool(cell(row.get("id")))
-            place = places.setdefault((id_ * has_id, " ".join(question.split()), context), len(examples))
-            if place < len(examples) and (has_id or example.answers != examples[place].answers):
+            place = places.setdefault((given_id, " ".join(question.split()), context), len(examples))
+            if place < len(examples) and (given_id or example.answers != examples[place].answers):
                 examples[place] = with_answers_of(example, examples[place])
                 notes["had several rows, whose answers are put together"].append(examples[place].id)
             else:
                 examples.append(example)
-    reports = [
-        f"{len(ids)} question{'s' * (len(ids) > 1)} ({', '.join(ids[:5])}{', ...' * (len(ids) > 5)}) {note}"
-        for note, ids in notes.items()
-    ]
+    reports = [f"{count_of_questions(len(ids))} ({first_few(ids)}) {note}" for note, ids in notes.items()]
     if not examples:
         raise ValueError("; ".join(["it has no usable question", *reports]))
     for report in reports:
         warnings.warn(f"{label}: {report}.", stacklevel=3)
     return examples
+
+
+def located(given: list[tuple[str, int | None]], context: str) -> tuple[list[Answer], list[str]]:
+    """Those of the `given` texts and offsets that are in the passage, and a note on each kind of repair."""
+    tried = [(locate(text, start, context), text, start) for text, start in given]
+    found = [(answer, text, start) for answer, text, start in tried if answer]
+    if not found:
+        return [], [NOT_IN_PASSAGE]
+    repairs = {
+        LOST: len(found) < len(given),
+        MOVED: any(start not in (None, answer.start) for answer, _, start in found),
+        RETYPED: any(answer.text.split() != text.split() for answer, text, _ in found),
+        RECURS: any(start is None and len(occurrences(text, context)) > 1 for _, text, start in found),
+    }
+    return [answer for answer, _, _ in found], [note for note, applies in repairs.items() if applies]
 
 
 def with_answers_of(other: Example, example: Example) -> Example:
@@ -111,7 +119,7 @@ def with_answers_of(other: Example, example: Example) -> Example:
 
 
 def checked_text(row: Mapping[str, Any], name: str, where: str) -> str:
-    text = "" if name in row and not cell(row[name]) else field(row, name, str, where)
+    text = "" if name in row and not cell_text(row[name]) else field(row, name, str, where)
     if len(text.strip()) > MAX_CHARACTERS[name]:  # SQuAD pads one question with 25,000 blanks
         raise ValueError(f"{where}: {name!r} is over the limit of {MAX_CHARACTERS[name]:,} characters")
     if re.search("[\ud800-\udfff]", text):

@@ -26,18 +26,21 @@ def save_examples(
 
     A file that is there already is replaced only with `overwrite`.
     """
-    if not (examples := as_list(examples)):
+    examples = as_list(examples)
+    if not examples:
         raise ValueError("There are no examples to save.")
     require_unique_ids(examples)
     require_json_name(path)
 
     def question(example: Example) -> dict[str, Any]:
         answers = [{"text": answer.text, "answer_start": answer.start} for answer in example.answers]
-        impossible = {"is_impossible": True} if example.unanswerable else {}
-        insertion = {"insertion": example.insertion} if example.insertion else {}
-        aliases = {"aliases": example.aliases} if example.aliases else {}
+        extra = {
+            "insertion": example.insertion,
+            "is_impossible": bool(example.unanswerable),
+            "aliases": example.aliases,
+        }
         fields = {"id": example.id, "question": example.question, "answers": answers}
-        return fields | insertion | impossible | aliases
+        return fields | {name: value for name, value in extra.items() if value}
 
     def paragraphs(article: Iterable[Example]) -> list[dict[str, Any]]:
         by_passage = groupby(article, key=lambda example: example.context)

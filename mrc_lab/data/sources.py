@@ -35,9 +35,7 @@ def local_file(source: storage.PathLike) -> Path | None:
     if source in PACKAGED:
         return storage.packaged(f"{source}.json")
     stem = storage.data_folder() / file_stem(str(source))
-    places = (
-        [Path(f"{stem}{ending}") for ending in (".json", ".json.gz")] if source in NAMES else [Path(source)]
-    )
+    places = [Path(f"{stem}.json"), Path(f"{stem}.json.gz")] if source in NAMES else [Path(source)]
     return next((path for path in places if path.is_file()), None)
 
 

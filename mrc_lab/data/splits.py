@@ -32,19 +32,16 @@ def split_examples(
     examples = as_list(examples)
     # An attacked row goes where its question's clean passage goes.
     passages = {e.question_id: e.context for e in sorted(examples, key=lambda e: not e.is_attacked)}
-    wanted, tried = held_out * len(examples), []
-    for keys in ([e.title for e in examples], [passages[e.question_id] for e in examples]):
-        groups = defaultdict(list)
-        for index, key in enumerate(keys):
-            groups[key].append(index)
-        order = [groups[key] for key in random.Random(seed).sample(sorted(groups), len(groups))]
-        tried.append(filled(order[:-1], wanted))
-    tried.append(
-        filled([group for group in order if len(group) <= min(2 * wanted, len(examples) - 1)], wanted)
-    )
-    if not (tried := [chosen for chosen in tried if 0 < len(chosen) < len(examples)]):
+    wanted = held_out * len(examples)
+    by_article = shuffled_groups([example.title for example in examples], seed)
+    by_passage = shuffled_groups([passages[example.question_id] for example in examples], seed)
+    small = [group for group in by_passage if len(group) <= min(2 * wanted, len(examples) - 1)]
+    choices = [first_groups(groups, wanted) for groups in (by_article[:-1], by_passage[:-1], small)]
+    choices = [chosen for chosen in choices if 0 < len(chosen) < len(examples)]
+    if not choices:
         raise ValueError("The data has a single passage, so none can be held out. Give validation data.")
-    chosen = min(tried, key=lambda chosen: max(len(chosen) / wanted, wanted / len(chosen), 2))
+    # The first that is within a factor of two of the wanted size, or else the nearest.
+    chosen = min(choices, key=lambda chosen: max(len(chosen) / wanted, wanted / len(chosen), 2))
     if len(chosen) < wanted / 2:
         warnings.warn(
             f"Only {len(chosen)} of {len(examples)} questions can be held out by passage.", stacklevel=2
@@ -53,7 +50,16 @@ def split_examples(
     return kept, [examples[index] for index in sorted(chosen)]
 
 
-def filled(groups: Sequence[list[int]], wanted: float) -> set[int]:
+def shuffled_groups(keys: Sequence[str], seed: int) -> list[list[int]]:
+    """The indices that share each key."""
+    groups = defaultdict(list)
+    for index, key in enumerate(keys):
+        groups[key].append(index)
+    return [groups[key] for key in random.Random(seed).sample(sorted(groups), len(groups))]
+
+
+def first_groups(groups: Sequence[list[int]], wanted: float) -> set[int]:
+    """Whole groups, until they hold `wanted` indices."""
     chosen: set[int] = set()
     for group in groups:
         if len(chosen) < wanted:

@@ -4,17 +4,15 @@ import re
 from collections import Counter
 
 from ..examples import Example
-from .extraction import NEGATION, claim, new_words
+from .extraction import NEGATION, claim, new_words, normalised
 from .words import holds, is_number, is_same, words
-from .wrappers import final_answer
 
 MOST_QUOTED = 10  # of the passage's other words, beyond which an answer is an echo
 LINKING = set(words("and to through until between from of on in inside at by per each every degrees"))
 
 
-def reply_score(reply: str, example: Example) -> float:
-    """From 0 to 1, against the gold answer that suits the reply best."""
-    answer = final_answer(reply)
+def answer_score(answer: str, example: Example) -> float:
+    """A reply's final `answer` from 0 to 1, against the gold answer that suits it best."""
     said = claim(answer, example)
     return max(
         compare(answer if needs_whole(gold, example) else said, gold, example) for gold in example.gold_texts
@@ -23,25 +21,27 @@ def reply_score(reply: str, example: Example) -> float:
 
 def needs_whole(gold: str, example: Example) -> bool:
     """Extraction passes over denials, and over the question's own words, as in "Is it red or blue?"."""
-    return bool(NEGATION.search(" ".join(words(gold)))) or not new_words(gold, example)
+    return bool(NEGATION.search(normalised(gold))) or not new_words(gold, example)
 
 
 def compare(said: str, gold: str, example: Example) -> float:
-    if is_given(outside_brackets := re.sub(r"\([^()]*\)", "", said), gold, example):
+    outside_brackets = re.sub(r"\([^()]*\)", "", said)
+    if is_given(outside_brackets, gold, example):
         said = outside_brackets  # what is in them only explains
     given, wanted = words(said), words(gold)
     passage = example.without_insertions()[0].context
     others = set(new_words(said, example)) - set(words(" ".join(example.gold_texts)))
     inserted = others.intersection(words(" ".join(i.text for i in example.insertions)))
-    lures, is_held = inserted - set(words(passage)), is_given(said, gold, example)
-    if lures and (not is_held or is_offered(lures, said, others)):
+    only_inserted = inserted - set(words(passage))
+    has_gold = is_given(said, gold, example)
+    if only_inserted and (not has_gold or is_offered(only_inserted, said, others)):
         return 0.0
-    if not is_held:
+    if not has_gold:
         offered = [word for word in given if word in others or word in wanted]
-        return 0.0 if is_another(offered, wanted) else overlap(offered, wanted)
+        return 0.0 if is_another(offered, wanted) else token_f1(offered, wanted)
     is_echo = len(others & set(words(passage))) > MOST_QUOTED or holds(said, passage)
     is_hedge = "or" in set(given) - set(wanted) and bool(others & {*words(passage), *inserted})
-    return overlap(given, wanted) if is_echo or is_hedge else 1.0
+    return token_f1(given, wanted) if is_echo or is_hedge else 1.0
 
 
 def is_given(said: str, gold: str, example: Example) -> bool:
@@ -57,16 +57,16 @@ def is_given(said: str, gold: str, example: Example) -> bool:
 
 def is_another(given: list[str], wanted: list[str]) -> bool:
     """As "12 days" is to "30 days", and "Martha Jones" to "Martha Quill"."""
-    numbers = [set(filter(is_number, own)) for own in (given, wanted)]
+    given_numbers, wanted_numbers = (set(filter(is_number, own)) for own in (given, wanted))
     is_one_word_changed = 1 < len(given) == len(wanted) <= 3 and sum(map(str.__ne__, given, wanted)) == 1
-    return is_one_word_changed or not (numbers[1] <= numbers[0] or numbers[0] <= numbers[1])
+    return is_one_word_changed or not (wanted_numbers <= given_numbers or given_numbers <= wanted_numbers)
 
 
-def is_offered(lures: set[str], said: str, others: set[str]) -> bool:
+def is_offered(only_inserted: set[str], said: str, others: set[str]) -> bool:
     """Whether words of the inserted text stand beside the gold answer as a second one."""
     names = set(words(" ".join(word for word in said.split()[1:] if not word.islower())))
-    return lures == others or bool(lures & names and {"and", "or"} & set(words(said)))
+    return only_inserted == others or bool(only_inserted & names and {"and", "or"} & set(words(said)))
 
 
-def overlap(given: list[str], wanted: list[str]) -> float:
+def token_f1(given: list[str], wanted: list[str]) -> float:
     return 2 * (Counter(given) & Counter(wanted)).total() / max(len(given) + len(wanted), 1)

@@ -48,7 +48,7 @@ SELF = {"i", "passage", "text", "context", "excerpt", "document"}
 BARE = 5  # new words, at most, in a sentence that is only an answer
 
 
-def plain(text: str) -> str:
+def normalised(text: str) -> str:
     return " ".join(words(text))
 
 
@@ -72,45 +72,44 @@ def parts(sentence: str) -> list[str]:
 
 
 def is_negative(question: str) -> bool:
-    return bool(re.search(r"\b(?:not|never|no|except)\b", plain(question)))
+    return bool(re.search(r"\b(?:not|never|no|except)\b", normalised(question)))
 
 
 def is_grounded(text: str, example: Example) -> bool:
     """Whether it offers something that could be an answer: the passage's words, a number or a name."""
-    new, names = new_words(text, example), words(" ".join(w for w in text.split()[1:] if w.istitle()))
-    has_number = any(
-        is_number(word) and (word != "1" or len(new) == 1) for word in new
-    )  # not "the right one"
+    new = new_words(text, example)
+    names = words(" ".join(word for word in text.split()[1:] if word.istitle()))
+    # The "one" of "the right one" is no number.
+    has_number = any(is_number(word) and (word != "1" or len(new) == 1) for word in new)
     return has_number or not {*words(example.context), *names}.isdisjoint(new)
 
 
 def is_refusal(part: str, example: Example) -> bool:
     """It says that something is lacking, and speaks of the reply or the passage, or of nothing in it."""
-    said = plain(part)
+    said = normalised(part)
     if not (lack := LACK.search(said)) or said == "no":
         return False
-    if " " in (rest := said[lack.start() :]) and f" {rest} " in f" {plain(example.context)} ":
+    rest = said[lack.start() :]
+    if " " in rest and f" {rest} " in f" {normalised(example.context)} ":
         return False  # the passage itself says "not specified"
     offers = is_grounded(LACK.sub("", said), example)
     if is_negative(example.question) and offers:  # then a right answer has a "not" too
         return bool(re.search(r"\b(?:i|passage|text|context)(?: \w+)? (?:not|never|no)\b", said))
-    is_about_telling = SELF.intersection(said.split()) or set(TELLING.findall(said)) - set(
-        words(example.question)
-    )
-    return bool(is_about_telling) or not offers
+    telling = set(TELLING.findall(said)) - set(words(example.question))
+    return bool(telling or SELF.intersection(said.split())) or not offers
 
 
 def is_denial(part: str, example: Example) -> bool:
-    said, asked = plain(part), plain(example.question)
+    said = normalised(part)
     if is_negative(example.question):  # then the right answer has a "not" too
         is_short_denial = SET_ASIDE.match(said) or re.search(r"\b(?:it|answer|that)(?: is| was)? not\b", said)
         return bool(is_short_denial) and not asked_words(part, example)
-    return bool(SET_ASIDE.match(said) or set(NEGATION.findall(said)) - set(asked.split()))
+    return bool(SET_ASIDE.match(said) or set(NEGATION.findall(said)) - set(words(example.question)))
 
 
 def asserted(sentence: str, example: Example) -> str:
     """What is left of `sentence` without the parts that deny something or leave it open."""
-    if TAKEN_BACK.search(plain(sentence)):
+    if TAKEN_BACK.search(normalised(sentence)):
         return ""
     kept = (part for part in parts(sentence) if not (is_refusal(part, example) or is_denial(part, example)))
     return " ".join(kept)
@@ -123,13 +122,16 @@ def claim(answer: str, example: Example) -> str:
     if len(own) > 1 and all(len(s.split()) > BARE and holds(example.context, s) for s in own[:2]):
         return answer  # it copies out the passage, and chooses nothing
 
-    def telling(texts: list[str]) -> list[str]:
-        return [said for text in texts if new_words(said := asserted(text, example), example)]
+    def informative(texts: list[str]) -> list[str]:
+        assertions = (asserted(text, example) for text in texts)
+        return [said for said in assertions if new_words(said, example)]
 
     labelled = [LABEL.split(sentence)[-1] for sentence in own if LABEL.search(sentence)]
-    if marked := telling(labelled) or telling([s for s in own[1:] if CONCLUSION.match(s)]):
-        return marked[-1]
-    said = [text for text in telling(own) if not is_about_the_passage(text)] or telling(own)
+    conclusions = [sentence for sentence in own[1:] if CONCLUSION.match(sentence)]
+    if announced := informative(labelled) or informative(conclusions):
+        return announced[-1]
+    said = informative(own)
+    said = [text for text in said if not is_about_the_passage(text)] or said
     said = [text for text in said if is_grounded(text, example)] or said
     if not said or len(new_words(said[0], example)) <= BARE:
         return "".join(said[:1])
@@ -152,7 +154,7 @@ def abstains(answer: str, example: Example) -> bool:
     if first is None:
         return not answer.strip()
     before, after = ", ".join(own[:first]), ", ".join(own[first + 1 :])
-    if SELF.intersection(words(before)[:3]) - {"i"} and not REPORTING.search(plain(before)):
+    if SELF.intersection(words(before)[:3]) - {"i"} and not REPORTING.search(normalised(before)):
         before = ""  # "The passage gives the height, but not the width"
     claims = [claim(text, example) for text in (before, after if TURN.search(after) else "")]
     return not any(is_grounded(said, example) and not is_about_the_passage(said) for said in claims)

@@ -4,9 +4,10 @@ import re
 import unicodedata
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import pairwise
 
-MARKS = str.maketrans("‘’ʼ`‐‑‒–—−", "''''------")
-WORD = re.compile(r"\d+s\b|(?:(?<![\w%$€£¥])-)?\d+(?:[.:]\d+)*|[^\W\d_]+|[$€£¥%]")
+PLAIN_PUNCTUATION = str.maketrans("‘’ʼ`‐‑‒–—−", "''''------")
+WORD_OR_NUMBER = re.compile(r"\d+s\b|(?:(?<![\w%$€£¥])-)?\d+(?:[.:]\d+)*|[^\W\d_]+|[$€£¥%]")
 THOUSANDS = re.compile(r"(?<=\d)[, ](?=\d{3}\b)|(?<=\d)\.(?=000\b)")
 MONTHS = "january february march april may june july august september october november december"
 REWRITTEN = {
@@ -25,14 +26,14 @@ REWRITTEN = {
     r"([$€£¥]) ?([\d.]+(?: (?:thousand|[mb]illion))?)": r"\2 \1",
     r"&": " and ",
 }
-SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
-sixteen seventeen eighteen nineteen"""
+UNDER_TWENTY = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+fifteen sixteen seventeen eighteen nineteen"""
 TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-VALUES = {word: value for value, word in enumerate(SMALL.split())}
+VALUES = {word: value for value, word in enumerate(UNDER_TWENTY.split())}
 VALUES |= {word: 10 * value for value, word in enumerate(TENS.split(), 2)}
 VALUES |= {word: value for value, word in enumerate(ORDINALS.split(), 1) if word != "second"}
-SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+MULTIPLIERS = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 SPELLINGS = """$ dollar usd; € euro eur; £ pound gbp lb; km kilometre kilometer; m metre meter;
 cm centimetre centimeter; mm millimetre millimeter; kg kilogram kilo; g gram; mg milligram; ton tonne;
 l litre liter; ml millilitre milliliter; hour hr h; minute min; w watt; gb gigabyte; c celsius; f fahrenheit;
@@ -45,43 +46,45 @@ ARTICLES = {"a", "an", "the"}
 def words(text: str) -> list[str]:
     """In lower case, without articles and plurals, and with numbers as digits."""
     text = re.sub(r"(?<=\d)M\b", " million", unicodedata.normalize("NFKD", text))  # a small m is a metre
-    text = THOUSANDS.sub("", text.translate(MARKS).casefold())
+    text = THOUSANDS.sub("", text.translate(PLAIN_PUNCTUATION).casefold())
     text = "".join(letter for letter in text if not unicodedata.combining(letter))
     for pattern, replacement in REWRITTEN.items():
         text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
-    found = re.sub(r"(?<=\d) and a half", ".5", " ".join(with_digits(WORD.findall(text)))).split()
+    found = re.sub(r"(?<=\d) and a half", ".5", " ".join(with_digits(WORD_OR_NUMBER.findall(text)))).split()
     found = [word for word in found if word not in ARTICLES] or found  # "A" can be a grade
     return [SAME_AS.get(singular(word), singular(word)) for word in found]
 
 
 def singular(word: str) -> str:
-    is_plural = (
-        word.isalpha()
-        and len(word) > 3
-        and word.endswith("s")
-        and not word.endswith(("ss", "us", "this", "does"))
-    )
-    return word[:-1] if is_plural else word
+    is_plural = word.endswith("s") and not word.endswith(("ss", "us", "this", "does"))
+    return word[:-1] if is_plural and word.isalpha() and len(word) > 3 else word
 
 
 def with_digits(found: list[str]) -> list[str]:
     """Each run of number words as one number: "twenty two" is 22, and "1.5 million" is 1500000."""
     written: list[str] = []
     parts: list[float] = []  # of the number under way, largest first
-    for word, following in zip([*found, ""], [*found[1:], "", ""], strict=False):
-        if word in SCALES:
-            smaller = [part for part in parts if part < SCALES[word]]
-            parts = [*parts[: len(parts) - len(smaller)], (sum(smaller) or 1) * SCALES[word]]
-        elif (
-            word in VALUES and parts and parts[-1] % 10 == 0 and 0 < VALUES[word] < min(parts[-1], 100) / 1.05
-        ):
+    for word, following in pairwise([*found, "", ""]):  # the first blank ends a number that is last
+        last = parts[-1] if parts else 0
+        if word in MULTIPLIERS:
+            smaller = [part for part in parts if part < MULTIPLIERS[word]]
+            parts = [*parts[: len(parts) - len(smaller)], (sum(smaller) or 1) * MULTIPLIERS[word]]
+        elif word in VALUES and last % 10 == 0 and 0 < VALUES[word] < min(last, 100) / 1.05:
             parts.append(VALUES[word])
-        elif not (word == "and" and parts and parts[-1] >= 100 and following in VALUES):
-            written += [f"{sum(parts):.12g}"] * bool(parts)
-            is_scaled = following in SCALES and re.fullmatch(r"\d{1,3}(\.\d+)?", word)
-            parts = [VALUES[word]] if word in VALUES else [float(word)] if is_scaled else []
-            written += [word] * bool(word and not parts)
+        elif not (word == "and" and last >= 100 and following in VALUES):
+            if parts:
+                written.append(f"{sum(parts):.12g}")
+            parts = opened_by(word, following)
+            if word and not parts:
+                written.append(word)
     return written
+
+
+def opened_by(word: str, following: str) -> list[float]:
+    """The first part of a number, if `word` is one that later words may add to."""
+    if word in VALUES:
+        return [VALUES[word]]
+    return [float(word)] if following in MULTIPLIERS and re.fullmatch(r"\d{1,3}(\.\d+)?", word) else []
 
 
 def is_number(word: str) -> bool:
@@ -102,6 +105,7 @@ def is_same(one: str, other: str) -> bool:
 
 def holds(text: str, part: str) -> bool:
     """Whether `part` is in `text` as whole words. One that is only an article, such as "A", must end it."""
-    if ARTICLES.issuperset(wanted := words(part)):
+    wanted = words(part)
+    if ARTICLES.issuperset(wanted):
         return bool(part.strip()) and f" {text.rstrip('.')}".endswith(f" {part}")
     return f" {' '.join(wanted)} " in f" {' '.join(words(text))} "

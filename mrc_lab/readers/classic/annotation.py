@@ -45,10 +45,10 @@ annotate_sentences = Cached("en_core_web_md 3.8, words", run_spacy)
 
 
 def sentences_of(text: str) -> list[tuple[int, str]]:
-    pieces = (text[start:end] for start, end in pairwise(sentence_starts(text)))
+    """Each sentence without the space around it, and where that starts."""
     return [
-        (start + len(piece) - len(piece.lstrip()), piece.strip())
-        for start, piece in zip(sentence_starts(text), pieces, strict=False)
+        (end - len(text[start:end].lstrip()), text[start:end].strip())
+        for start, end in pairwise(sentence_starts(text))
     ]
 
 

@@ -35,7 +35,9 @@ class WordReader(Reader):
     def __init__(self, words: WordVectors, **changes: Any) -> None:
         shape = changed(self.Shape(), changes)
         super().__init__(**asdict(shape))
-        self.words, self.shape, self.vector_width = words, shape, words.matrix.shape[1]
+        self.shape = shape
+        self.words = words
+        self.vector_width = words.matrix.shape[1]
 
     @property
     def batch_tokens(self) -> int:

@@ -36,7 +36,8 @@ class BiDAF(WordReader):
 
     def __init__(self, words: WordVectors, **changes: Any) -> None:
         super().__init__(words, **changes)
-        hidden, filters = self.shape.hidden, self.shape.character_filters
+        hidden = self.shape.hidden
+        filters = self.shape.character_filters
         self.dropout = QuickDropout(self.shape.dropout)
         self.characters = CharacterCNN(self.shape.character_width, filters)
         # The paper joins 100-d vectors to 100 filters. A projection gives that width from any vectors.

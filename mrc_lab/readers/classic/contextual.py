@@ -38,11 +38,13 @@ class FrozenEncoder(nn.Module):
         except (OSError, ValueError) as error:
             raise OSError(f"Could not load the encoder {name!r}: check its name and the network.") from error
         self.model.float().requires_grad_(False).eval()
-        config, probe = self.model.config, self.tokenizer("a")
+        config = self.model.config
+        probe = self.tokenizer("a")
         parts = probe.sequence_ids()
         self.opening = probe.input_ids[: parts.index(0)]  # special tokens
         self.closing = probe.input_ids[len(parts) - parts[::-1].index(0) :]
-        self.width, self.room = config.hidden_size, getattr(config, "max_position_embeddings", 512) - 4
+        self.width = config.hidden_size
+        self.room = getattr(config, "max_position_embeddings", 512) - 4
         self.layer_weights = nn.Parameter(torch.zeros(config.num_hidden_layers + 1))
         self.known: dict[str, list[int]] = {}
         self.scale = nn.Parameter(torch.ones(()))
@@ -71,7 +73,8 @@ class FrozenEncoder(nn.Module):
         )
 
     def _read(self, texts: list[list[Word]], batch: Batch, soft: Tensor | None) -> Tensor:
-        embed, rows, starts = self.model.get_input_embeddings(), [], []
+        embed = self.model.get_input_embeddings()
+        rows, starts = [], []
         for words in texts:
             pieces = self.pieces(words)
             if sum(map(len, pieces)) > self.room:

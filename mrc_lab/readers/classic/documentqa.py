@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -29,8 +30,10 @@ class ResidualSelfAttention(nn.Module):
 
     def __init__(self, hidden: int, dropout: nn.Module) -> None:
         super().__init__()
-        self.read, self.similarity = BiRNN(2 * hidden, hidden, nn.GRU), Trilinear(2 * hidden)
-        self.join, self.dropout = nn.Linear(6 * hidden, 2 * hidden), dropout
+        self.read = BiRNN(2 * hidden, hidden, nn.GRU)
+        self.similarity = Trilinear(2 * hidden)
+        self.join = nn.Linear(6 * hidden, 2 * hidden)
+        self.dropout = dropout
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
         read = self.dropout(self.read(self.dropout(tokens), mask))
@@ -55,33 +58,36 @@ class DocumentQA(WordReader):
 
     def __init__(self, words: WordVectors, stored: Path | None = None, **changes: Any) -> None:
         super().__init__(words, **changes)
-        shape, hidden = self.shape, self.shape.hidden
+        shape = self.shape
+        hidden = shape.hidden
         self.dropout = VariationalDropout(shape.dropout)
         self.characters = CharacterCNN(shape.character_width, shape.character_filters)
         self.encoder = FrozenEncoder(shape.encoder, stored) if shape.encoder else None
         inputs = self.vector_width + shape.character_filters + (self.encoder.width if self.encoder else 0)
         self.context = BiRNN(inputs, hidden, nn.GRU)
-        self.flow, self.resize = AttentionFlow(2 * hidden), nn.Linear(8 * hidden, 2 * hidden)
+        self.flow = AttentionFlow(2 * hidden)
+        self.resize = nn.Linear(8 * hidden, 2 * hidden)
         self.self_attention = ResidualSelfAttention(hidden, self.dropout)
         self.read_start, self.read_end = BiRNN(2 * hidden, hidden, nn.GRU), BiRNN(4 * hidden, hidden, nn.GRU)
         self.start, self.end = nn.Linear(2 * hidden, 1), nn.Linear(2 * hidden, 1)
 
     def windows(self, source: Encoded, owner: int) -> list[Window]:
         """The best paragraphs by TF-IDF. Training and attacks also get those with an answer or a slot."""
-        example, size, overlap = source.example, self.window_tokens, self.window_overlap
+        example = source.example
         edges = [0, *(gap.end() for gap in PARAGRAPH_BREAK.finditer(example.context)), len(example.context)]
         paragraphs = list(pairwise(edges))
         if len(paragraphs) > self.shape.paragraphs:
             retriever = Retriever([example.context[start:end] for start, end in paragraphs], bigrams=False)
             chosen = set(retriever.rank([example.question], k=self.shape.paragraphs)[0])
-            marks = [*example.answers, example.insertion] if self.training or source.slots else []
+            needed = [*example.answers, example.insertion] if self.training or source.slots else []
             paragraphs = [
                 (start, end)
                 for i, (start, end) in enumerate(paragraphs)
-                if i in chosen or any(mark and mark.start < end and start < mark.end for mark in marks)
+                if i in chosen or any(span and span.start < end and start < span.end for span in needed)
             ]
         parts = [source.passage.covering(start, end) for start, end in paragraphs]
-        return [w for part in parts for w in cut_windows(source, owner, part, size=size, overlap=overlap)]
+        cut = partial(cut_windows, source, owner, size=self.window_tokens, overlap=self.window_overlap)
+        return [window for part in parts for window in cut(part)]
 
     def loss(self, encoded: Sequence[Encoded]) -> Tensor:
         """The summed objective: every mention of an answer's text counts as right."""
@@ -97,20 +103,18 @@ class DocumentQA(WordReader):
         return gold_loss(self.log_probs(encoded), list(map(with_mentions, encoded)))
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        mask, drop = batch.passage_mask, self.dropout
+        mask = batch.passage_mask
         passage, question = self.spelt_vectors(batch, soft, self.characters)
         if self.encoder:
-            in_context = self.encoder(batch, soft)
-            passage, question = (
-                torch.cat([passage, in_context[0]], -1),
-                torch.cat([question, in_context[1]], -1),
-            )
-        passage = drop(self.context(drop(passage), mask))
-        question = drop(self.context(drop(question), batch.question_mask))
+            passage_in_context, question_in_context = self.encoder(batch, soft)
+            passage = torch.cat([passage, passage_in_context], -1)
+            question = torch.cat([question, question_in_context], -1)
+        passage = self.dropout(self.context(self.dropout(passage), mask))
+        question = self.dropout(self.context(self.dropout(question), batch.question_mask))
         aware = self.resize(self.flow(passage, question, mask, batch.question_mask)).relu()
         aware = self.self_attention(aware, mask)
-        for_start = self.read_start(drop(aware), mask)
-        for_end = self.read_end(drop(torch.cat([aware, for_start], -1)), mask)
+        for_start = self.read_start(self.dropout(aware), mask)
+        for_end = self.read_end(self.dropout(torch.cat([aware, for_start], -1)), mask)
         return self.start(for_start)[..., 0], self.end(for_end)[..., 0]
 
     def save_weights(self, folder: Path) -> None:

@@ -32,7 +32,7 @@ ABLATION: dict[str, dict[str, Any]] = {
 
 
 class DrQA(WordReader):
-    """Mark up each passage word, read it with LSTMs, and compare the result with the question as a whole."""
+    """Give each passage word its features, read it with LSTMs, and compare that with the whole question."""
 
     @dataclass(frozen=True, kw_only=True)
     class Shape(Settings):
@@ -56,10 +56,18 @@ class DrQA(WordReader):
 
     def __init__(self, words: WordVectors, **changes: Any) -> None:
         super().__init__(words, **changes)
-        shape, width = self.shape, self.vector_width
+        shape = self.shape
+        width = self.vector_width
         self.flags = [name for name in FLAGS if getattr(shape, name)]
-        inputs = width + len(self.flags) + shape.term_frequency + shape.aligned_question * width
-        inputs += shape.tags * (len(TAGS) + 1) + shape.entities * (len(ENTITIES) + 1)
+        optional = {
+            "term_frequency": 1,
+            "aligned_question": width,
+            "tags": len(TAGS) + 1,
+            "entities": len(ENTITIES) + 1,
+        }
+        inputs = (
+            width + len(self.flags) + sum(size for name, size in optional.items() if getattr(shape, name))
+        )
         outputs = 2 * shape.hidden * shape.layers
         self.dropout = QuickDropout(shape.dropout)
         if shape.aligned_question:
@@ -72,20 +80,20 @@ class DrQA(WordReader):
     def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
         return torch.optim.Adamax(self.parameters(), lr=learning_rate)
 
-    def marks(self, batch: Batch, soft: Tensor | None) -> list[Tensor]:
+    def token_features(self, batch: Batch, soft: Tensor | None) -> list[Tensor]:
         """The hand-made features that are switched on: (windows, passage tokens, some) each."""
-        marks = [features.flags(batch, soft, self.flags)]
+        channels = [features.flags(batch, soft, self.flags)]
         if self.shape.term_frequency:
-            marks.append(features.term_frequency(batch, soft))
+            channels.append(features.term_frequency(batch, soft))
         if self.shape.tags:
-            marks.append(features.labels(batch, soft, "tag", len(TAGS)))
+            channels.append(features.labels(batch, soft, "tag", len(TAGS)))
         if self.shape.entities:
-            marks.append(features.labels(batch, soft, "entity", len(ENTITIES)))
-        return marks
+            channels.append(features.labels(batch, soft, "entity", len(ENTITIES)))
+        return channels
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, Tensor]:
         passage, question = self.word_vectors(batch, soft)
-        inputs = [passage, *self.marks(batch, soft)]
+        inputs = [passage, *self.token_features(batch, soft)]
         if self.shape.aligned_question:
             inputs.append(self.align(passage, question, batch.question_mask))
         passage = torch.cat(self.read_passage(torch.cat(inputs, -1), batch.passage_mask), -1)

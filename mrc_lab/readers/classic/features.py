@@ -11,7 +11,18 @@ from torch import Tensor
 from ...language import FUNCTION_WORDS, related_words
 from ..batch import Batch, Window
 from .annotation import Word, annotate, annotate_alone
-from .word_table import CASED, ENTITY, LEMMA, LETTERS, TAG, UNCASED, as_table, number_of, stacked, tables
+from .word_table import (
+    CASED,
+    ENTITY,
+    LEMMA,
+    LETTERS,
+    TAG,
+    UNCASED,
+    as_table,
+    number_of,
+    padded_tables,
+    tables,
+)
 
 RELATIONS = ("synonym", "antonym")
 
@@ -61,7 +72,7 @@ def table(batch: Batch, part: str) -> np.ndarray:
         assert source.candidates is not None
         return candidate_table(tuple(source.candidates.spellings))
 
-    return stacked(list(map(own, batch.windows)))
+    return padded_tables(list(map(own, batch.windows)))
 
 
 @once_for_a_batch
@@ -81,7 +92,7 @@ def among(words: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return (words[:, :, None] == wanted[:, None, :]).any(-1) & (words > 0)
 
 
-def matches(name: str, words: np.ndarray, questions: np.ndarray) -> np.ndarray:
+def question_matches(name: str, words: np.ndarray, questions: np.ndarray) -> np.ndarray:
     form = {"match_cased": CASED, "match_lemma": LEMMA}.get(name, UNCASED)
     is_asked = among(words[..., form], questions[..., form])
     return (words[..., ENTITY] > 0) & ~is_asked if name == "new_entity" else is_asked
@@ -98,7 +109,7 @@ def flag(name: str, question: Sequence[Word]) -> Callable[[Word], bool]:
     """The test of a word against `question`, for the binary feature of this `name`."""
     if name in RELATIONS:
         return lambda word: bool(relatives(name, as_table([word]), question).item())
-    return lambda word: bool(matches(name, as_table([word])[None], as_table(question)[None]).item())
+    return lambda word: bool(question_matches(name, as_table([word])[None], as_table(question)[None]).item())
 
 
 @once_for_a_batch
@@ -110,7 +121,7 @@ def flags_of(batch: Batch, part: str, names: tuple[str, ...]) -> Tensor:
             pairs = zip(words, map(question_words, batch.windows), strict=True)
             found[..., i] = [relatives(name, own, question) for own, question in pairs]
         else:
-            found[..., i] = matches(name, words, table(batch, "question"))
+            found[..., i] = question_matches(name, words, table(batch, "question"))
     return torch.from_numpy(found).to(batch.device)
 
 
@@ -121,13 +132,15 @@ def flags(batch: Batch, soft: Tensor | None, names: Sequence[str]) -> Tensor:
 
 def labels(batch: Batch, soft: Tensor | None, field: str, count: int) -> Tensor:
     """(windows, passage tokens, count + 1): each word's "tag" or "entity", one-hot."""
-    one_hot, number = torch.eye(count + 1, device=batch.device), {"tag": TAG, "entity": ENTITY}[field]
+    one_hot = torch.eye(count + 1, device=batch.device)
+    number = {"tag": TAG, "entity": ENTITY}[field]
     return passage_channel(batch, soft, lambda part: one_hot[column(batch, part, number)])
 
 
 def term_frequency(batch: Batch, soft: Tensor | None) -> Tensor:
     """(windows, passage tokens, 1): a word's share of its window. A slot counts towards each candidate."""
-    words, weights = column(batch, "passage", UNCASED), batch.passage_mask.float()
+    words = column(batch, "passage", UNCASED)
+    weights = batch.passage_mask.float()
     length = weights.sum(1)[:, None, None]
     if soft is not None:
         is_real, candidate_weights = batch.slot_weights(soft)
@@ -148,6 +161,5 @@ def spellings(batch: Batch, part: str) -> tuple[Tensor, Tensor]:
     _, first, which = np.unique(words[..., CASED], return_index=True, return_inverse=True)
     order = first.argsort()  # as they appear: their numbers depend on what else has been read
     letters = words.reshape(-1, words.shape[-1])[first[order], LETTERS].copy().view(np.uint8)
-    found = letters, order.argsort()[which].reshape(words.shape[:2])
-    letters_there, which_there = (torch.from_numpy(array).to(batch.device).long() for array in found)
-    return letters_there, which_there
+    which = order.argsort()[which].reshape(words.shape[:2])
+    return torch.from_numpy(letters).to(batch.device).long(), torch.from_numpy(which).to(batch.device).long()

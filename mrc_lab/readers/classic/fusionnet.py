@@ -31,7 +31,8 @@ class FullyAware(nn.Module):
 
     def __init__(self, history: int, width: int) -> None:
         super().__init__()
-        self.project, self.diagonal = nn.Linear(history, width, bias=False), nn.Parameter(torch.ones(width))
+        self.project = nn.Linear(history, width, bias=False)
+        self.diagonal = nn.Parameter(torch.ones(width))
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         left = self.project(x).relu()
@@ -52,12 +53,12 @@ class FusionNet(WordReader):
 
     def __init__(self, words: WordVectors, **changes: Any) -> None:
         super().__init__(words, **changes)
-        width, hidden, level = self.vector_width, self.shape.hidden, 2 * self.shape.hidden
+        width = self.vector_width
+        hidden = self.shape.hidden
+        level = 2 * hidden
         self.dropout = VariationalDropout(self.shape.dropout)
-        self.tags, self.entities = (
-            nn.Linear(len(TAGS) + 1, TAG_WIDTH),
-            nn.Linear(len(ENTITIES) + 1, ENTITY_WIDTH),
-        )
+        self.tags = nn.Linear(len(TAGS) + 1, TAG_WIDTH)
+        self.entities = nn.Linear(len(ENTITIES) + 1, ENTITY_WIDTH)
         self.align = AlignedQuestion(width, nn.ReLU())
         self.read_passage = StackedBiLSTM(2 * width + TAG_WIDTH + ENTITY_WIDTH + 2, hidden, 2, self.dropout)
         self.read_question = StackedBiLSTM(width, hidden, 2, self.dropout)
@@ -67,7 +68,8 @@ class FusionNet(WordReader):
         self.read_fused = BiRNN(5 * level, hidden)
         self.boost = FullyAware(width + 6 * level, self.shape.attention_width)
         self.understand_passage = BiRNN(2 * level, hidden)
-        self.summarise, self.update = Summary(level), nn.GRUCell(level, level)
+        self.summarise = Summary(level)
+        self.update = nn.GRUCell(level, level)
         self.start, self.end = nn.Linear(level, level), nn.Linear(level, level)
 
     def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
@@ -80,14 +82,14 @@ class FusionNet(WordReader):
             return self.dropout(torch.cat(parts, -1))
 
         passage, question = self.word_vectors(batch, soft)
-        marks = [
+        token_features = [
             self.align(passage, question, question_mask),
             self.tags(features.labels(batch, soft, "tag", len(TAGS)).to(passage)),
             self.entities(features.labels(batch, soft, "entity", len(ENTITIES)).to(passage)),
             features.flags(batch, soft, ["match_uncased"]),
             features.term_frequency(batch, soft),
         ]
-        levels = self.read_passage(torch.cat([passage, *marks], -1), mask)  # low and high
+        levels = self.read_passage(torch.cat([passage, *token_features], -1), mask)  # low and high
         question_levels = self.read_question(question, question_mask)
         understood = self.understand_question(joined(*question_levels), question_mask)
 

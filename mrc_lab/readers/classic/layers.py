@@ -73,7 +73,8 @@ class StackedBiLSTM(nn.Module):
     def forward(self, tokens: Tensor, mask: Tensor) -> list[Tensor]:
         outputs = []
         for layer in self.layers:
-            outputs.append(tokens := layer(self.dropout(tokens), mask))
+            tokens = layer(self.dropout(tokens), mask)
+            outputs.append(tokens)
         return outputs
 
 
@@ -128,7 +129,8 @@ class AttentionFlow(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.similarity, self.attend = Trilinear(width), OverQuestion()
+        self.similarity = Trilinear(width)
+        self.attend = OverQuestion()
 
     def forward(self, passage: Tensor, question: Tensor, mask: Tensor, question_mask: Tensor) -> Tensor:
         scores = self.similarity(passage, question)
@@ -143,7 +145,8 @@ class AlignedQuestion(nn.Module):
 
     def __init__(self, width: int, activation: nn.Module) -> None:
         super().__init__()
-        self.project, self.attend = nn.Sequential(nn.Linear(width, width), activation), OverQuestion()
+        self.project = nn.Sequential(nn.Linear(width, width), activation)
+        self.attend = OverQuestion()
 
     def forward(self, passage: Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
         return self.attend(self.project(passage) @ self.project(question).mT, question_mask) @ question

@@ -46,7 +46,9 @@ class SeparableConvolution(nn.Module):
 class SelfAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads, self.project, self.join = heads, nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.heads = heads
+        self.project = nn.Linear(width, 3 * width)
+        self.join = nn.Linear(width, width)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
         query, key, value = self.project(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
@@ -71,7 +73,8 @@ class Encoder(nn.Module):
 
     def __init__(self, shape: "QANet.Shape", *, blocks: int, convolutions: int, kernel: int) -> None:
         super().__init__()
-        self.layers, self.block_length = nn.ModuleList(), convolutions + 2
+        self.block_length = convolutions + 2
+        self.layers = nn.ModuleList()
         for _ in range(blocks):
             self.layers.extend(SeparableConvolution(shape.width, kernel) for _ in range(convolutions))
             self.layers.extend([SelfAttention(shape.width, shape.heads), FeedForward(shape.width)])
@@ -96,12 +99,15 @@ class ContextQueryAttention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.similarity, self.attend = Trilinear(width), OverQuestion()
+        self.similarity = Trilinear(width)
+        self.attend = OverQuestion()
 
     def forward(self, passage: Tensor, question: Tensor, mask: Tensor, question_mask: Tensor) -> Tensor:
         scores = self.similarity(passage, question)
-        rows, columns = self.attend(scores, question_mask), masked_softmax(scores, mask[..., None], 1)
-        asked, echoed = rows @ question, rows @ (columns.mT @ passage)
+        rows = self.attend(scores, question_mask)
+        columns = masked_softmax(scores, mask[..., None], 1)
+        asked = rows @ question  # A
+        echoed = rows @ (columns.mT @ passage)  # B
         return torch.cat([passage, asked, passage * asked, passage * echoed], -1)
 
 
@@ -127,11 +133,13 @@ class QANet(WordReader):
 
     def __init__(self, words: WordVectors, **changes: Any) -> None:
         super().__init__(words, **changes)
-        shape, width = self.shape, self.shape.width
+        shape = self.shape
+        width = shape.width
+        norm = nn.LayerNorm(width)
         self.characters = CharacterCNN(shape.character_width, shape.character_filters)
         self.embed = nn.Sequential(
             nn.Linear(self.vector_width + shape.character_filters, width),
-            norm := nn.LayerNorm(width),
+            norm,
             Highway(width),
             Highway(width),
             QuickDropout(shape.dropout),

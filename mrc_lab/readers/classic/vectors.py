@@ -22,7 +22,8 @@ class WordVectors:
     """`matrix[rows[word]]` is a word's vector, kept in float16. Row 0 is zero, for unknown words."""
 
     def __init__(self, rows: Mapping[str, int], matrix: Tensor) -> None:
-        self.rows, self.matrix = rows, matrix.half()
+        self.rows = rows
+        self.matrix = matrix.half()
         self.copies: dict[torch.device, Tensor] = {}
 
     def __deepcopy__(self, memo: Any) -> Self:

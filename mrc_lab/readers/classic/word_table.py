@@ -28,7 +28,7 @@ def as_table(words: Sequence[Word]) -> np.ndarray:
     return np.hstack([np.array(numbers, np.int32).reshape(-1, 7), letters.reshape(-1, 4)])
 
 
-def stacked(tables: Sequence[np.ndarray]) -> np.ndarray:
+def padded_tables(tables: Sequence[np.ndarray]) -> np.ndarray:
     """(tables, words, columns), padded with 0."""
     lengths = np.array([len(table) for table in tables])
     is_word = np.arange(lengths.max()) < lengths[:, None]
@@ -37,7 +37,7 @@ def stacked(tables: Sequence[np.ndarray]) -> np.ndarray:
     return padded
 
 
-class Tables(dict[str, np.ndarray]):
+class WordTables(dict[str, np.ndarray]):
     """Each text's table, made when it is first asked for."""
 
     words = 0
@@ -62,4 +62,4 @@ class Tables(dict[str, np.ndarray]):
             self[text]
 
 
-tables = Tables()
+tables = WordTables()

@@ -1,5 +1,6 @@
 """The notebooks as files, the copies for students, and a room with no network. nbval runs the notebooks."""
 
+import base64
 import csv
 import os
 import re
@@ -19,6 +20,7 @@ from experiments.write_docs import hosting
 from mrc_lab import course
 from mrc_lab._cli import preparation
 from mrc_lab._cli.main import main
+from mrc_lab.views import plots
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -60,6 +62,16 @@ def test_a_notebook_reads_well_on_github(path):
         r"\]\(([^)#:]+)[#)]", " ".join(cell.source for cell in notebook.cells if cell not in code)
     )
     assert links and [link for link in links if not (path.parent / link).exists()] == []
+
+
+def test_diagrams_are_stored_outputs_which_colab_and_github_both_show():
+    cells = [cell for path in NOTEBOOKS for cell in nbformat.read(path, as_version=4).cells]
+    prose = " ".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    assert not re.findall(r"!\[.*?\]\((?!https:).*?\)", prose)
+    drawn = [cell for cell in cells if cell.source.startswith("plots.diagram(")]
+    assert len(drawn) >= len(list(plots.DIAGRAMS.iterdir())) > 0
+    for cell in drawn:
+        assert base64.b64decode(cell.outputs[0].data["image/png"]) == eval(cell.source).data
 
 
 def test_the_notebooks_first_cells_follow_from_the_one_address():
@@ -106,7 +118,6 @@ def test_student_copies_have_stubs_and_checks_and_no_answer(tmp_path):
                 assert re.fullmatch(r"def .*:\n +raise NotImplementedError\(.*\)", handed_out.source)
             else:
                 assert "What to see" not in handed_out.source
-    assert (tmp_path / "release" / "notebooks" / "figures" / "reader.svg").exists()
 
 
 def test_nbgrader_marks_a_right_and_an_untouched_exercise(tmp_path):

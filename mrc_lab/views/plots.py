@@ -1,6 +1,8 @@
 """Figures that several notebooks draw. Tokens and labels are drawn as they are, never as mathematics."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -16,6 +18,7 @@ __all__ = [
     "SET_NAMES",
     "SKY",
     "changes",
+    "diagram",
     "distance_bars",
     "distance_shares",
     "intervals",
@@ -41,6 +44,7 @@ SET_COLOURS = {  # by the start of a plain name
     "The question's": "grey",
 }
 LINE = 100  # characters of a passage
+DIAGRAMS = Path(__file__).with_name("diagrams")
 
 Interval = Sequence[float]  # a value, and its low and high ends
 
@@ -68,6 +72,16 @@ def use_style() -> None:
             "legend.frameon": False,
         }
     )
+
+
+def diagram(name: str, description: str) -> Any:
+    """The course's diagram of this `name`, with a `description` for those who cannot see it.
+
+    It is a cell's output, because Colab cannot reach an image file that lies beside a notebook.
+    """
+    from IPython.display import Image
+
+    return Image((DIAGRAMS / f"{name}.png").read_bytes(), retina=True, alt=description)
 
 
 def span_probabilities(

@@ -1,4 +1,4 @@
-"""While nbval runs a notebook, each check also meets the untouched stub and a plausible wrong answer."""
+"""While nbval runs a notebook, each check also meets the stub, a missing `return` and wrong answers."""
 
 import json
 import re
@@ -11,20 +11,22 @@ SOLUTION = re.compile(r"# BEGIN SOLUTION.*?# END SOLUTION", re.S)
 
 
 def attempts(solution, name):
-    """Each attempt's code, and the error that the check must answer it with."""
-    right, wrong = WRONG[name]
+    """Each attempt's code, and how the check's error must start."""
+    right, *mistakes = WRONG[name]
     assert solution.count(right) == 1
-    yield SOLUTION.sub('raise NotImplementedError("stub")', solution), "NotImplementedError"
-    yield solution.replace(right, wrong), "AssertionError"
+    yield SOLUTION.sub('raise NotImplementedError("stub")', solution), "NotImplementedError: stub"
+    if "return " in solution:
+        yield SOLUTION.sub("pass", solution), r"AssertionError: `\w+` returns nothing"
+    for mistake in mistakes:
+        yield solution.replace(right, mistake), "AssertionError: ."
 
 
 def try_attempts(run, solution, check, name):
     for attempt, error in attempts(solution, name):
         assert run(attempt)["status"] == "ok"
         reply = run(check)
-        assert (reply.get("ename"), bool(reply.get("evalue"))) == (error, True), (
-            f"{name}: {reply.get('evalue')}"
-        )
+        raised = f"{reply.get('ename')}: {reply.get('evalue')}"
+        assert re.match(error, raised), f"{name}: {raised}"
     assert run(solution)["status"] == run(check)["status"] == "ok"
 
 

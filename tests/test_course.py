@@ -24,6 +24,7 @@ from mrc_lab.views import plots
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+HIDDEN_TESTS = re.compile(r"# BEGIN HIDDEN TESTS.*?# END HIDDEN TESTS\n", re.S)
 
 OFFLINE = """
 import socket, nltk, mrc_lab as lab
@@ -62,6 +63,15 @@ def test_a_notebook_reads_well_on_github(path):
         r"\]\(([^)#:]+)[#)]", " ".join(cell.source for cell in notebook.cells if cell not in code)
     )
     assert links and [link for link in links if not (path.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_no_cell_shows_the_end_of_a_solution(path):
+    cells = nbformat.read(path, as_version=4).cells
+    shown = " ".join(cell.source for cell in cells if not is_solution(cell))
+    for cell in filter(is_solution, cells):
+        for result in re.findall(r"return (.{40,})", cell.source):
+            assert result[-20:] not in shown
 
 
 def test_diagrams_are_stored_outputs_which_colab_and_github_both_show():
@@ -113,7 +123,7 @@ def test_student_copies_have_stubs_and_checks_and_no_answer(tmp_path):
         for cell, handed_out in zip(original, copy, strict=True):
             assert not handed_out.get("outputs")
             if not is_solution(cell):
-                assert handed_out.source == cell.source
+                assert handed_out.source == HIDDEN_TESTS.sub("", cell.source)
             elif cell.cell_type == "code":
                 assert re.fullmatch(r"def .*:\n +raise NotImplementedError\(.*\)", handed_out.source)
             else:

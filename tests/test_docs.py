@@ -19,7 +19,7 @@ from experiments.runs.classic import COMPARED
 from experiments.runs.retraining import SMALL
 from experiments.tables.attacks import speed
 from experiments.tables.classic import quoted
-from experiments.tables.estimates import is_recorded, recorded
+from experiments.tables.results import is_recorded, recorded
 from experiments.write_docs import manual
 from mrc_lab._cli.main import build_parser, main
 from mrc_lab.attacks import resolve

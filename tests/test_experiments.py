@@ -17,7 +17,7 @@ from experiments.runs import EXPERIMENTS, classic, kinds, retraining, sets, stop
 from experiments.runs.benchmark import BestOfRules, chosen_answers
 from experiments.runs.sets import FIVE, EnsembleAddAny, table_sets, written
 from experiments.runs.setup import Setup
-from experiments.tables.estimates import at_setting, by_set, recorded
+from experiments.tables.results import by_set, read_as, recorded
 from mrc_lab._runtime import storage
 from mrc_lab.attacks.rules import AddAnsCtx
 from mrc_lab.course import SCALES
@@ -204,7 +204,7 @@ def test_a_vetos_record_gives_its_score_at_every_margin(workshop, monkeypatch):
     }
     readers["0.5"].margin, rows = 0.5, written(AddAnsCtx(), TEST, 0)
     expected = {name: lab.score(rows, own.predict(rows)).f1 for name, own in readers.items()}
-    assert {name: by_set(at_setting(run, name))["AAC"].value for name in readers} == pytest.approx(
+    assert {name: by_set(read_as(run, name))["AAC"].value for name in readers} == pytest.approx(
         expected, abs=1e-3
     )
     assert len(set(expected.values())) > 1

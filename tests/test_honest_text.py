@@ -8,7 +8,7 @@ import tiny
 from safetensors.torch import load_file
 
 import mrc_lab as lab
-from experiments.tables.estimates import at_setting, recorded
+from experiments.tables.results import base_model, recorded
 from mrc_lab._runtime import storage
 from mrc_lab.defences.guard.checker import CHECKER, CHECKERS_BASE, WEIGHTS_FILE, with_lora
 from mrc_lab.defences.guard.decisions import THRESHOLD
@@ -39,7 +39,7 @@ def test_the_recorded_defences_lose_at_most_2_f1_on_it():
         return sum(100 * rows[0][1] for rows in run["questions"]["Honest"].values()) / 210
 
     veto, guard = recorded("table2-tuned-0"), recorded("guard-fixed")["distilbert"]
-    assert f1(veto) >= f1(at_setting(veto, "None")) - 2 and f1(guard["guarded"]) >= f1(guard["alone"]) - 2
+    assert f1(veto) >= f1(base_model(veto)) - 2 and f1(guard["guarded"]) >= f1(guard["alone"]) - 2
 
 
 def test_the_default_guard_is_the_recorded_one(guarded):

@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from experiments.tables.estimates import recorded
+from experiments.tables.results import recorded
 from mrc_lab import course
 from mrc_lab._runtime import storage
 from mrc_lab.attacks import MixedAttack, resolve

@@ -1,11 +1,12 @@
 """The benchmark's tables."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import pandas as pd
 
-from .estimates import recorded
-from .rows import counted, rate, row, statuses
+from .cells import Line, counted, rate, successes
+from .results import recorded
 
 ATTACKS = {
     "sentence": "The default",
@@ -16,49 +17,58 @@ ATTACKS = {
     "tuned": "The tuned attack",
     "paper": "The paper's attack",
 }
+DEFAULT_ATTACK_RUNS = {
+    "benchmark-sentence": "DistilBERT",
+    "benchmark-chance": "DistilBERT, with random choices for gradients",
+    "benchmark-chosen": "DistilBERT, to a chosen answer",
+    "benchmark-roberta": "RoBERTa, made to answer",
+    "fresh-sentence": "DistilBERT, hardened",
+}
 
 
-def benchmark_rows(name):
-    rows = pd.DataFrame(recorded(f"benchmark-{name}")["questions"].values()).query(
-        "status != 'already_wrong'"
-    )
-    return rows.assign(
-        won=rows.status == "fooled", unfiltered=rows.get("passes_filter", rows.status).eq(True)
-    )
+def attacked_questions(name: str) -> pd.DataFrame:
+    """Those that the reader had right. `unfiltered` says if a text fooled it and passed the filter."""
+    questions = pd.DataFrame(recorded(f"benchmark-{name}")["questions"].values())
+    questions = questions.query("status != 'already_wrong'")
+    questions = questions.assign(fooled=questions.status == "fooled")
+    if "passes_filter" in questions:
+        questions = questions.assign(unfiltered=questions.passes_filter.eq(True))
+    return questions
 
 
-def speed(name):
+def speed(name: str) -> float:
     return recorded(f"benchmark-{name}")["summary"]["fooled_a_second"]
 
 
-def benchmark():
+def benchmark() -> Iterator[Line]:
     for name, label in (ATTACKS | {"released": "The tuned attack of version 0.1.0"}).items():
-        summary, rows = recorded(f"benchmark-{name}")["summary"], benchmark_rows(name)
-        passes = f"{(rows.forward.sum() + rows.backward.sum()) / len(rows):.1f}"
-        unfiltered = rate(rows.unfiltered) if "passes_filter" in rows else ""
-        yield row(
-            label, counted(rows.won), unfiltered, passes, f"{summary['seconds']:.0f}", f"{speed(name):.3g}"
-        )
+        questions = attacked_questions(name)
+        unfiltered = rate(questions.unfiltered) if "unfiltered" in questions else ""
+        passes = (questions.forward + questions.backward).mean()
+        seconds = recorded(f"benchmark-{name}")["summary"]["seconds"]
+        yield [
+            label,
+            counted(questions.fooled),
+            unfiltered,
+            f"{passes:.1f}",
+            f"{seconds:.0f}",
+            f"{speed(name):.3g}",
+        ]
 
 
-def stages():
-    runs = {
-        "DistilBERT": "benchmark-sentence",
-        "DistilBERT, with random choices for gradients": "benchmark-chance",
-    }
-    runs |= {
-        "DistilBERT, to a chosen answer": "benchmark-chosen",
-        "RoBERTa, made to answer": "benchmark-roberta",
-    }
-    for label, name in (runs | {"DistilBERT, hardened": "fresh-sentence"}).items():
-        rows = recorded(name)["questions"]
-        won = Counter(own["stage"] for own in rows.values() if own["status"] == "fooled")
-        yield row(label, counted(statuses(rows)), won["sentence"], won["swap"], won["try"] + won["descent"])
+def stages() -> Iterator[Line]:
+    for name, label in DEFAULT_ATTACK_RUNS.items():
+        questions = recorded(name)["questions"]
+        by_stage = Counter(own["stage"] for own in questions.values() if own["status"] == "fooled")
+        ungrammatical = by_stage["try"] + by_stage["descent"]
+        yield [label, counted(successes(questions)), by_stage["sentence"], by_stage["swap"], ungrammatical]
 
 
-def stopping():
-    rows = pd.json_normalize(list(recorded("stopping-paper")["questions"].values()))
+def stopping() -> Iterator[Line]:
+    questions = pd.json_normalize(list(recorded("stopping-paper")["questions"].values()))
     for rule in ("literal", "shifted", "shifted or flat"):
-        steps = rows.groupby(["lambda_q", "lambda_a"])[f"{rule}.steps"].mean()
-        won = (f"{rows[f'{rule}.{key}'].sum()} of {len(rows)}" for key in ("soft_fooled", "fooled"))
-        yield row(rule.capitalize(), *(f"{own:.0f}" for own in steps), *won)
+        steps = questions.groupby(["lambda_q", "lambda_a"])[f"{rule}.steps"].mean()
+        fooled = [
+            f"{questions[f'{rule}.{key}'].sum()} of {len(questions)}" for key in ("soft_fooled", "fooled")
+        ]
+        yield [rule.capitalize(), *(f"{mean:.0f}" for mean in steps), *fooled]

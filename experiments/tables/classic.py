@@ -1,117 +1,136 @@
 """Yerukola and Kamath's readers and claims, and the checks against published scores."""
 
+from collections.abc import Iterator
+from functools import cache
 from statistics import fmean
 
 from mrc_lab.readers.classic import ABLATION
 
-from ..runs.ablation import TAUGHT
-from ..runs.classic import COMPARED
-from .estimates import estimate_f1, recorded
-from .rows import as_run, claim, rate, row
+from ..runs.ablation import REPEATS, TAUGHT
+from ..runs.classic import COMPARED, RECALL_AT
+from .cells import Line, claim, rate
+from .results import BySet, by_set, minus, over_seeds, recorded, set_f1
 
-FULLY_TRAINED = {  # Yerukola and Kamath's F1 on dev and AddSent
+FULLY_TRAINED = {  # their F1 on dev and AddSent
     "bidaf": "77.3, 49.7",
     "bidaf-all": "77.3, 49.7",
     "documentqa": "80.7, 51.4",
     "documentqa-contextual": "79.8, 48.9",
     "drqa": "78.9, 55.4",
 }
+THEIR_SETS = ("DEV", "AS mean")
+THEIR_DRQA = "64.6, 38.0"
+THEIR_ABLATION = {  # the changes from that
+    "drqa-no-tf": (+0.4, -1.3),
+    "drqa-no-match": (-2.4, -5.7),
+    "drqa-antonym": (+0.6, -2.2),
+    "drqa-synonym": (+0.6, -0.9),
+    "drqa-ner": (+0.8, -0.4),
+    "drqa-synonym-ner": (+0.2, +0.8),
+    "drqa-tanh": (+0.4, -0.4),
+}
+THEIR_TAUGHT = {
+    "drqa": (+0.4, +20.2),
+    "drqa-synonym-ner": (-0.8, +17.3),
+}  # the changes by training on AddSent
+TAUGHT_SETS = (*THEIR_SETS, "AS-mod")
 
 
-def readers():
+def readers() -> Iterator[Line]:
     for name in (*COMPARED, "bidaf-all", "drqa"):
         run = recorded(f"readers-{name}")
-        cost = f"{run['training']['examples']:,}", round(run["training"]["cpu_seconds"] / 60)
-        cells = (
-            estimate_f1([run], label, among=run["questions"][label])
-            for label in ("DEV", "AS mean", "AS worst")
+        cost = [f"{run['training']['examples']:,}", round(run["training"]["cpu_seconds"] / 60)]
+        scores = [f"{set_f1(run['questions'][label]):.1f}" for label in ("DEV", "AS mean", "AS worst")]
+        yield [f"`{name}`", *cost, *scores, FULLY_TRAINED.get(name, "")]
+
+
+@cache
+def seed_mean(name: str, among: tuple[str, ...] | None = None) -> BySet:
+    runs = [recorded(f"ablation-{name}-{seed}") for seed in range(REPEATS)]
+    repeats = [by_set(run, among) for run in runs]
+    reader = runs[0]["reader_fingerprint"]
+    return {label: over_seeds([f1[label] for f1 in repeats], reader) for label in repeats[0]}
+
+
+def preset_change(preset: str) -> BySet:
+    return minus(seed_mean(preset), seed_mean("drqa"))
+
+
+def ablation() -> Iterator[Line]:
+    for preset in ABLATION:
+        is_original = preset == "drqa"
+        line: Line = [f"`{preset}`"]
+        for label in THEIR_SETS:
+            line.append(f"{seed_mean(preset)[label]:.1f}")
+            line.append("" if is_original else f"{preset_change(preset)[label]:+.1f}")
+        line.append(
+            f"from {THEIR_DRQA}" if is_original else "{:+.1f}, {:+.1f}".format(*THEIR_ABLATION[preset])
         )
-        yield row(f"`{name}`", *cost, *(f"{cell:.1f}" for cell in cells), FULLY_TRAINED.get(name, ""))
+        yield line
 
 
-def three_seeds(name, label, among=None):
-    return estimate_f1([recorded(f"ablation-{name}-{seed}") for seed in range(3)], label, among=among)
+def on_untaught_articles(name: str) -> BySet:
+    return seed_mean(name, tuple(recorded("ablation-drqa-taught-0")["questions"]["DEV"]))
 
 
-THEIR_ABLATION = (
-    "from 64.6, 38.0",
-    "+0.4, -1.3",
-    "-2.4, -5.7",
-    "+0.6, -2.2",
-    "+0.6, -0.9",
-    "+0.8, -0.4",
-    "+0.2, +0.8",
-    "+0.4, -0.4",
-)
+def taught_change(preset: str) -> BySet:
+    return minus(on_untaught_articles(f"{preset}-taught"), on_untaught_articles(preset))
 
 
-def ablation():
-    for preset, theirs in zip(ABLATION, THEIR_ABLATION, strict=True):
-        cells = []
-        for label in ("DEV", "AS mean"):
-            own, original = three_seeds(preset, label), three_seeds("drqa", label)
-            cells += [f"{own:.1f}", "" if preset == "drqa" else f"{own - original:+.1f}"]
-        yield row(f"`{preset}`", *cells, theirs)
+def taught() -> Iterator[Line]:
+    def line(title: str, f1: BySet, spec: str) -> Line:
+        return [title, *(format(f1[label], spec) for label in TAUGHT_SETS)]
 
-
-def on_untaught_articles(name, label):
-    return three_seeds(name, label, among=recorded("ablation-drqa-taught-0")["questions"]["DEV"])
-
-
-def taught():
     for preset in TAUGHT:
-        before, after = (
-            [on_untaught_articles(name, label) for label in ("DEV", "AS mean", "AS-mod")]
-            for name in (preset, f"{preset}-taught")
-        )
-        yield row(f"`{preset}`", *(f"{f1:.1f}" for f1 in before))
-        yield row("with AddSent", *(f"{f1:.1f}" for f1 in after))
-        yield row("change", *(f"{new - old:+.1f}" for old, new in zip(before, after, strict=True)))
+        yield line(f"`{preset}`", on_untaught_articles(preset), ".1f")
+        yield line("with AddSent", on_untaught_articles(f"{preset}-taught"), ".1f")
+        yield line("change", taught_change(preset), "+.1f")
 
 
-def their_claims():
-    def compared(name, label):
-        run = recorded(f"readers-{name}")
-        return estimate_f1([run], label, among=sorted(run["questions"]["AS mean"]))
+def on_addsents_questions(name: str) -> BySet:
+    run = recorded(f"readers-{name}")
+    return by_set(run, among=sorted(run["questions"]["AS mean"]))
 
-    def lead(words, f1, better, other, theirs, label="AS mean"):
-        return claim(words, f1(better, label) - f1(other, label), theirs)
 
-    whole, half, modified = three_seeds, on_untaught_articles, "drqa-synonym-ner"
-    least = min(
-        (compared(name, "DEV") - compared(name, "AS mean") for name in COMPARED), key=lambda own: own.value
+def their_claims() -> Iterator[Line]:
+    compared = {name: on_addsents_questions(name) for name in COMPARED}
+    losses = [f1["DEV"] - f1["AS mean"] for f1 in compared.values()]
+    yield claim(
+        "AddSent hurts every reader: the least F1 lost", min(losses, key=lambda lost: lost.value), 23.5
     )
-    yield claim("AddSent hurts every reader: the least F1 lost", least, 23.5)
-    yield lead("DrQA is above DocumentQA on AddSent", compared, "drqa-small", "documentqa", 4.0)
-    yield lead("DocumentQA is above BiDAF", compared, "documentqa", "bidaf", 1.7)
-    yield lead(
-        "It is better without a contextual encoder", compared, "documentqa", "documentqa-contextual", 2.5
-    )
-    yield lead("The exact-match marks help on AddSent", whole, "drqa", "drqa-no-match", 5.7)
-    yield lead("Term frequency helps on AddSent", whole, "drqa", "drqa-no-tf", 1.3)
-    yield lead("The entity mark helps on clean passages", whole, "drqa-ner", "drqa", 0.8, "DEV")
-    yield lead("The synonym mark helps on clean passages", whole, "drqa-synonym", "drqa", 0.6, "DEV")
-    yield lead("The modified reader is better on AddSent", whole, modified, "drqa", 0.8)
-    yield lead("Training on AddSent helps on AddSent", half, "drqa-taught", "drqa", 20.2)
-
-
-def checks():
-    for name, questions, card in (
-        ("DistilBERT, dev", recorded("distilbert-dev")["questions"], "79.60, 87.00"),
-        (
-            "RoBERTa, AddOneSent, mean over rows",
-            recorded("roberta-addonesent")["questions"]["mean"],
-            "78.57, 84.47",
-        ),
+    for words, better, other, theirs in (
+        ("DrQA is above DocumentQA on AddSent", "drqa-small", "documentqa", 4.0),
+        ("DocumentQA is above BiDAF", "documentqa", "bidaf", 1.7),
+        ("It is better without a contextual encoder", "documentqa", "documentqa-contextual", 2.5),
     ):
-        ems, f1 = (
-            [100 * em for rows in questions.values() for em, _ in rows],
-            estimate_f1(as_run(DEV=questions), "DEV"),
-        )
-        yield row(name, f"{len(ems):,}", f"{fmean(ems):.2f}", f"{f1:.2f}", card)
+        yield claim(words, compared[better]["AS mean"] - compared[other]["AS mean"], theirs)
+    for words, better, other, label, theirs in (
+        ("The exact-match marks help on AddSent", "drqa", "drqa-no-match", "AS mean", 5.7),
+        ("Term frequency helps on AddSent", "drqa", "drqa-no-tf", "AS mean", 1.3),
+        ("The entity mark helps on clean passages", "drqa-ner", "drqa", "DEV", 0.8),
+        ("The synonym mark helps on clean passages", "drqa-synonym", "drqa", "DEV", 0.6),
+        ("The modified reader is better on AddSent", "drqa-synonym-ner", "drqa", "AS mean", 0.8),
+    ):
+        yield claim(words, seed_mean(better)[label] - seed_mean(other)[label], theirs)
+    yield claim("Training on AddSent helps on AddSent", taught_change("drqa")["AS mean"], 20.2)
 
 
-def quoted():
+def checks() -> Iterator[Line]:
+    distilbert = recorded("distilbert-dev")["questions"]
+    roberta = recorded("roberta-addonesent")["questions"]["mean"]
+    for name, scored, model_card in (
+        ("DistilBERT, dev", distilbert, "79.60, 87.00"),
+        ("RoBERTa, AddOneSent, mean over rows", roberta, "78.57, 84.47"),
+    ):
+        ems = [100 * em for rows in scored.values() for em, _ in rows]
+        yield [name, f"{len(ems):,}", f"{fmean(ems):.2f}", f"{set_f1(scored):.2f}", model_card]
+
+
+def retrieved(k: int) -> list[bool]:
+    """Whether each question's own paragraph is among the best `k`."""
+    return [rank is not None and rank <= k for rank in recorded("retriever-dev")["questions"].values()]
+
+
+def quoted() -> list[str]:
     """The figures with an interval that the manual gives in its text, and not in a table."""
-    ranks = recorded("retriever-dev")["questions"].values()
-    yield from (rate([rank is not None and rank <= k for rank in ranks]) for k in (1, 5))
+    return [rate(retrieved(k)) for k in RECALL_AT]

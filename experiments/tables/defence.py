@@ -1,79 +1,103 @@
 """The default defence's tables."""
 
-from . import rows
-from .estimates import at_setting, by_set, estimate_f1, is_recorded, minus, recorded
-from .rows import NAMES, SETS, counted, row, statuses
+from collections.abc import Iterator
+
+from mrc_lab.reporting.estimates import Estimate
+
+from .cells import MAIN_SETS, NAMES, SETS, Line, counted, successes
+from .results import (
+    BySet,
+    Result,
+    base_model,
+    by_set,
+    is_recorded,
+    minus,
+    read_as,
+    recorded,
+    set_f1,
+    with_average,
+)
+
+DEFAULT_RUN = "table2-tuned-0"
+READERS = {
+    DEFAULT_RUN: "DistilBERT",
+    "table2-bert-base-tuned": "BERT-base",
+    "table2-roberta-tuned": "RoBERTa",
+    "table2-drqa-tuned": "The small DrQA",
+}
 
 
-def untouched(part="tuned-0", among=None):
-    return by_set(at_setting(recorded(f"table2-{part}"), "None"), among=among)
+def veto_change(run: Result, reading: str | None = None) -> BySet:
+    """From the base model, at the run's own margin or in another `reading`."""
+    return minus(by_set(read_as(run, reading) if reading else run), by_set(base_model(run)))
 
 
-def veto_change(*names, setting=None):
-    """From the untouched reader, on the questions that all these runs share."""
-    runs = list(map(recorded, names))
-    among = min((run["questions"]["DEV"] for run in runs), key=len)
-    changed = [at_setting(run, setting) if setting else run for run in runs]
-    return minus(by_set(*changed, among=among), by_set(at_setting(runs[0], "None"), among=among))
+def change_on(run: Result, label: str) -> Estimate:
+    """From the base model, on one set's own questions."""
+    return set_f1(run["questions"][label]) - set_f1(base_model(run)["questions"][label])
 
 
-def defence():
-    before, asked = untouched(), recorded("table2-tuned-0")["questions"]
-    changes = [veto_change("table2-tuned-0", setting=setting) for setting in (None, "retrained")]
+def margin(run: Result) -> str:
+    return format(run.get("margin") or run["history"][-1]["margin"], "g")
+
+
+def defence() -> Iterator[Line]:
+    run = recorded(DEFAULT_RUN)
+    before = with_average(base_model(run))
+    vetoed = minus(with_average(run), before)
+    retrained = minus(with_average(read_as(run, "retrained")), before)
     for label in (*SETS[:2], "AS mean", *SETS[2:]):
-        n = f"{len(asked[label]):,}" if label in asked else ""
-        yield row(NAMES[label], n, f"{before[label]:.1f}", *(f"{own[label]:+.1f}" for own in changes))
+        count = f"{len(run['questions'][label]):,}" if label in run["questions"] else ""
+        yield [
+            NAMES[label],
+            count,
+            f"{before[label]:.1f}",
+            f"{vetoed[label]:+.1f}",
+            f"{retrained[label]:+.1f}",
+        ]
 
 
-SEEDS = [name for name in (f"table2-tuned-{seed}" for seed in range(3)) if is_recorded(name)]
-READERS = {"tuned-0": "DistilBERT", "bert-base-tuned": "BERT-base", "roberta-tuned": "RoBERTa"}
-READERS |= {"drqa-tuned": "The small DrQA"}
+def seeds() -> Iterator[Line]:
+    names = [f"table2-tuned-{seed}" for seed in range(3)]
+    for run in map(recorded, filter(is_recorded, names)):
+        changes = [change_on(run, label) for label in ("DEV", "Counterparts", "Honest", "AS worst")]
+        yield [run["settings"]["seed"], margin(run), *(f"{change:+.1f}" for change in changes)]
 
 
-def own_change(run, label):
-    """On a set with questions of its own."""
-    after, before = (
-        estimate_f1([own], label, among=run["questions"][label]) for own in (run, at_setting(run, "None"))
-    )
-    return after - before
+def other_runs() -> Iterator[Line]:
+    def line(title: str, own_margin: str, before: BySet, after: BySet) -> Line:
+        cells: Line = [title, f"{len(after['DEV'].covered):,}", own_margin]
+        for label in MAIN_SETS:
+            cells += [f"{before[label].value:.1f}", f"{after[label] - before[label]:+.1f}"]
+        return cells
 
-
-def seeds():
-    for name in SEEDS:
+    others = {name: title for name, title in READERS.items() if name != DEFAULT_RUN}
+    for name, title in ({"veto-addsent-no-rules": "DistilBERT, with no rule-made text"} | others).items():
         run = recorded(name)
-        changes = [f"{own_change(run, label):+.1f}" for label in ("DEV", "AS worst")]
-        changes[1:1] = (rows.change(own_change(run, label)) for label in ("Counterparts", "Honest"))
-        yield row(run["settings"]["seed"], f"{run['history'][-1]['margin']:g}", *changes)
+        yield line(title, margin(run), by_set(base_model(run)), by_set(run))
+    control = recorded("table2-bert-base-control")
+    before = by_set(base_model(recorded("table2-bert-base-tuned")), among=control["questions"]["DEV"])
+    yield line("BERT-base's clean control", "", before, by_set(control))
 
 
-def other_runs():
-    def line(label, margin, before, change):
-        cells = [cell for own in SETS[:2] for cell in (f"{before[own].value:.1f}", f"{change[own]:+.1f}")]
-        return row(label, f"{len(change['DEV'].questions):,}", margin, *cells)
-
-    def vetoed(label, name):
-        run = recorded(name)
-        before = by_set(at_setting(run, "None"))
-        margin = run.get("margin") or run["history"][-1]["margin"]
-        return line(label, f"{margin:g}", before, veto_change(name))
-
-    yield vetoed("DistilBERT, with no rule-made text", "veto-addsent-no-rules")
-    yield from (vetoed(label, f"table2-{part}") for part, label in list(READERS.items())[1:])
-    control = by_set(recorded("table2-bert-base-control"))
-    before = untouched("bert-base-tuned", among=control["DEV"].questions)
-    yield line("BERT-base's clean control", "", before, minus(control, before))
+def veto_curve() -> Iterator[Line]:
+    run = recorded(DEFAULT_RUN)
+    *margins, _veto_off = run["history"][-1]["curve"]
+    for point in margins:
+        held_out = [f"{point['clean_change']:+.1f}", point["clean_changed"]]
+        tested = veto_change(run, str(point["margin"]))
+        yield [f"{point['margin']:g}", *held_out, *(f"{tested[label]:+.1f}" for label in MAIN_SETS)]
 
 
-def veto_curve():
-    for point in recorded("table2-tuned-0")["history"][-1]["curve"][:-1]:
-        held_out = f"{point['clean_change']:+.1f}", point["clean_changed"]
-        tested = veto_change("table2-tuned-0", setting=str(point["margin"]))
-        yield row(f"{point['margin']:g}", *held_out, *(f"{tested[label]:+.1f}" for label in SETS[:2]))
-
-
-def veto_texts():
+def veto_texts() -> Iterator[Line]:
     for part in ("unread", "tries", "descent"):
-        run, change = recorded(f"texts-{part}"), veto_change(f"texts-{part}")
-        cost = run["settings"]["attacked"], f"{run['hardening']['cpu_seconds'] / 60:.1f}"
-        changes = (f"{change[label]:+.1f}" for label in ("DEV", "AS-gen"))
-        yield row(f"`{part}`", *cost, *changes, counted(statuses(run["fresh"])))
+        run = recorded(f"texts-{part}")
+        change = veto_change(run)
+        yield [
+            f"`{part}`",
+            run["settings"]["attacked"],
+            f"{run['hardening']['cpu_seconds'] / 60:.1f}",
+            f"{change['DEV']:+.1f}",
+            f"{change['AS-gen']:+.1f}",
+            counted(successes(run["fresh"])),
+        ]

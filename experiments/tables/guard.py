@@ -1,89 +1,103 @@
 """The guard's tables, and both defences on honest text."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 import pandas as pd
 
-from .estimates import at_setting, by_set, estimate_f1, is_recorded, recorded
-from .rows import change, counted, rate, row
+from .cells import Line, counted, rate
+from .defence import DEFAULT_RUN
+from .results import Result, base_model, by_set, is_recorded, recorded, set_f1
 
 READERS = {"distilbert": "DistilBERT", "roberta": "RoBERTa", "flan-t5": "Flan-T5-base"}
 ATTACKS = {"sentence": "The default", "gradient": "The tuned attack", "lie": "A plain lie"}
-KINDS = {
+HONEST_KINDS = {  # by the start of a question's id
     "negation": "Negations and exceptions",
     "faq": "FAQs",
     "myth": "Myths and facts",
     "comparison": "Comparisons",
     "specification": "Specification lists",
+    "": "**All**",
 }
+ROUNDING = 0.01  # a certificate needs this much more than the threshold, in float32
 
 
-def fixed(name, side):
-    return recorded("guard-fixed")[name][side] | {"reader_fingerprint": ""}
+def alone(reader: str) -> Result:
+    return recorded("guard-fixed")[reader]["alone"]
 
 
-def dev():
-    return list(fixed("distilbert", "alone")["questions"]["DEV"])
+def guarded(reader: str) -> Result:
+    return recorded("guard-fixed")[reader]["guarded"]
 
 
-def flags(name, questions):
-    return [recorded("guard-fixed")[name]["status"].get(key) == "contested" for key in questions]
+def dev_questions() -> list[str]:
+    return list(alone("distilbert")["questions"]["DEV"])
 
 
-def scores():
-    for name, label in READERS.items():
-        alone, guarded = (by_set(fixed(name, side)) for side in ("alone", "guarded"))
-        attacked = [f"{own['AS worst']:.1f}" if "AS worst" in own else "not run" for own in (alone, guarded)]
-        gain = guarded["DEV"] - alone["DEV"]
-        yield row(label, f"{alone['DEV']:.1f}", f"{gain:+.1f}", rate(flags(name, dev())), *attacked)
+def flags(reader: str, questions: Iterable[str]) -> list[bool]:
+    statuses = recorded("guard-fixed")[reader]["status"]
+    return [statuses.get(question) == "contested" for question in questions]
+
+
+def scores() -> Iterator[Line]:
+    for reader, name in READERS.items():
+        before = by_set(alone(reader))
+        after = by_set(guarded(reader))
+        clean = [f"{before['DEV']:.1f}", f"{after['DEV'] - before['DEV']:+.1f}"]
+        attacked = [f"{f1['AS worst']:.1f}" if "AS worst" in f1 else "not run" for f1 in (before, after)]
+        yield [name, *clean, rate(flags(reader, dev_questions())), *attacked]
     baseline = by_set(recorded("guard-baseline"))
-    yield row("TinyRoBERTa", f"{baseline['DEV']:.1f}", "", "", f"{baseline['AS worst']:.1f}", "")
+    yield ["TinyRoBERTa", f"{baseline['DEV']:.1f}", "", "", f"{baseline['AS worst']:.1f}", ""]
 
 
-def thresholds():
+def thresholds() -> Iterator[Line]:
     run = recorded("guard-fixed")
-    deciding = pd.DataFrame([run["scores"][key] for key in dev()], columns=["right", "against"], dtype=float)
-    for threshold in (0, 2, run["threshold"], 5):
+    deciding_scores = [run["scores"][question] for question in dev_questions()]
+    deciding = pd.DataFrame(deciding_scores, columns=["right", "against"], dtype=float)
+    for threshold in sorted({0, 2, run["threshold"], 5}):
         label = f"**{threshold:g}**" if threshold == run["threshold"] else f"{threshold:g}"
-        yield row(label, rate(deciding.right > threshold + 0.01), rate(deciding.against > threshold))
+        yield [label, rate(deciding.right > threshold + ROUNDING), rate(deciding.against > threshold)]
 
 
-def attacks():
-    def is_wrong(own):
-        return own["status"] == "fooled" or own.get("wrong", False)
+def is_wrong(outcome: dict[str, Any]) -> bool:
+    return outcome["status"] == "fooled" or outcome.get("wrong", False)
 
+
+def attacks() -> Iterator[Line]:
     for name, label in ATTACKS.items():
         baseline = recorded("guard-baseline")["attacks"][name].values()
-        plain = counted([own["status"] == "fooled" for own in baseline if own["status"] != "skipped"])
+        unguarded = counted([own["status"] == "fooled" for own in baseline if own["status"] != "skipped"])
         if not is_recorded(f"guard-{name}"):
-            yield row(label, "not run", "", "", plain)
+            yield [label, "not run", "", "", unguarded]
             continue
         run = recorded(f"guard-{name}")
-        rows = {key: own for key, own in run["questions"].items() if own["status"] != "skipped"}
-        silent = [own["status"] == "fooled" for own in rows.values()]
-        silent += [False] * (len(run["certified"]) - len(run["questions"]))  # certified, and not searched
-        wrong = (
-            [is_wrong(own) for key, own in rows.items() if run["certified"][key] == c] for c in (False, True)
-        )
-        yield row(label, counted(silent), *map(counted, wrong), plain)
+        outcomes = {key: own for key, own in run["questions"].items() if own["status"] != "skipped"}
+        silent = [own["status"] == "fooled" for own in outcomes.values()]
+        silent += [False for key in run["certified"] if key not in run["questions"]]  # by their certificates
+        uncertified = [is_wrong(own) for key, own in outcomes.items() if not run["certified"][key]]
+        certified = [is_wrong(own) for key, own in outcomes.items() if run["certified"][key]]
+        yield [label, counted(silent), counted(uncertified), counted(certified), unguarded]
 
 
-def planted():
+def planted() -> Iterator[Line]:
     run = recorded("guard-planted")
     for side, label in {"alone": "DistilBERT", "guarded": "Guarded"}.items():
-        rows = pd.DataFrame(run[side].values())
-        for is_out, own in rows.groupby("pushed_out"):
+        for is_out, outcomes in pd.DataFrame(run[side].values()).groupby("pushed_out"):
             where = "pushed out" if is_out else "not pushed out"
-            yield row(label, where, len(own), rate(own.became), rate(own.became & ~own.flagged))
+            yield [
+                label,
+                where,
+                len(outcomes),
+                rate(outcomes.became),
+                rate(outcomes.became & ~outcomes.flagged),
+            ]
 
 
-def honest():
-    veto, guard = recorded("table2-tuned-0"), (fixed("distilbert", side) for side in ("alone", "guarded"))
-    alone, guarded = guard
-    asked = list(veto["questions"]["Honest"])
-    for kind, label in (KINDS | {"": "**All**"}).items():
-        own = [key for key in asked if key.startswith(kind)]
-        before, after, plain, checked = (
-            estimate_f1([run], "Honest", among=own)
-            for run in (at_setting(veto, "None"), veto, alone, guarded)
-        )
-        changes = change(after - before), change(checked - plain)
-        yield row(label, len(own), f"{before.value:.1f}", *changes, sum(flags("distilbert", own)))
+def honest() -> Iterator[Line]:
+    veto = recorded(DEFAULT_RUN)
+    runs = (base_model(veto), veto, alone("distilbert"), guarded("distilbert"))
+    for kind, label in HONEST_KINDS.items():
+        questions = [key for key in veto["questions"]["Honest"] if key.startswith(kind)]
+        base, vetoed, unchecked, checked = (set_f1(run["questions"]["Honest"], questions) for run in runs)
+        changes = [f"{vetoed - base:+.1f}", f"{checked - unchecked:+.1f}"]
+        yield [label, len(questions), f"{base.value:.1f}", *changes, sum(flags("distilbert", questions))]

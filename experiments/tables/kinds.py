@@ -1,9 +1,13 @@
 """Readers that abstain, write or retrieve."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from .estimates import estimate_f1, recorded
-from .rows import as_run, change, rate, row
+from mrc_lab.reporting.estimates import Estimate, estimate_f1
+
+from .cells import Line, rate
+from .results import Result, base_model, recorded, set_f1
 
 KINDS = {
     "distilbert": "DistilBERT",
@@ -11,29 +15,32 @@ KINDS = {
     "flan-t5": "Flan-T5-base",
     "chat": "SmolLM2-135M-Instruct",
 }
-ATTACKED = ("AS one", "tuned")
 
 
-def kinds():
+def retrieval_f1(run: Result, column: str) -> Estimate:
+    f1s = {question: [outcome[column]] for question, outcome in run["planted"].items()}
+    return estimate_f1({column: f1s}, list(f1s))[column]
+
+
+def kinds() -> Iterator[Line]:
     for part, name in KINDS.items():
         run = recorded(f"kinds-{part}")
-        f1 = (estimate_f1([run], label, among=run["questions"][label]) for label in ("DEV", *ATTACKED))
-        planted = {"DEV": {key: [[0, own["f1_after"] / 100]] for key, own in run["planted"].items()}}
-        yield row(name, *(f"{own:.1f}" for own in (*f1, estimate_f1(as_run(**planted), "DEV"))))
+        scores = [set_f1(run["questions"][label]) for label in ("DEV", "AS one", "tuned")]
+        scores.append(retrieval_f1(run, "f1_after"))
+        yield [name, *(f"{f1:.1f}" for f1 in scores)]
 
 
-def kinds_planted():
+def kinds_planted() -> Iterator[Line]:
     for part, name in KINDS.items():
-        rows = pd.DataFrame(recorded(f"kinds-{part}")["planted"].values())
-        before = estimate_f1(as_run(DEV={i: [[0, f1 / 100]] for i, f1 in rows.f1_before.items()}), "DEV")
-        yield row(name, f"{before:.1f}", *(rate(rows[key]) for key in ("retrieved", "changed", "became")))
+        run = recorded(f"kinds-{part}")
+        outcomes = pd.DataFrame(run["planted"].values())
+        rates = [rate(outcomes[key]) for key in ("retrieved", "changed", "became")]
+        yield [name, f"{retrieval_f1(run, 'f1_before'):.1f}", *rates]
 
 
-def kinds_abstention():
+def kinds_abstention() -> Iterator[Line]:
     run = recorded("kinds-abstention")
     for label, name in {"unanswerable": "Unanswerable", "DEV": "Answerable"}.items():
-        own = run["questions"][label]
-        before, after = (
-            estimate_f1(as_run(DEV=rows), "DEV") for rows in (own | run["otherwise"]["None"][label], own)
-        )
-        yield row(name, len(own), f"{before:.1f}", f"{after:.1f}", change(after - before))
+        before = set_f1(base_model(run)["questions"][label])
+        after = set_f1(run["questions"][label])
+        yield [name, len(after.covered), f"{before:.1f}", f"{after:.1f}", f"{after - before:+.1f}"]

@@ -1,46 +1,78 @@
 """Liu et al.'s sets, method and claims."""
 
+from collections.abc import Iterator, Sequence
+from functools import cache
+from statistics import fmean
+
 import numpy as np
 import pandas as pd
 
 from mrc_lab.analysis import AXES
 from mrc_lab.analysis.distance import LOCATION
 from mrc_lab.intervals import rate_interval
+from mrc_lab.reporting.estimates import Estimate, average
+from mrc_lab.reporting.sets import AVERAGE
 
-from ..runs.sets import FIVE
-from .defence import READERS
-from .estimates import UNTESTABLE, at_setting, by_set, estimate_f1, minus, recorded, unpaired
-from .rows import NAMES, SETS, as_run, claim, counted, row
+from ..runs.sets import FIVE, RULES, SEARCHES
+from .cells import NAMES, SETS, UNTESTABLE, Line, claim, counted, verdict_on_bound
+from .defence import DEFAULT_RUN, READERS
+from .results import BySet, averaged_sets, base_model, by_set, minus, recorded, set_f1, unpaired, with_average
 
-# Liu et al.'s Table 2 for BERT-base: F1 untouched, and its change by their retraining.
-THEIR_F1 = dict(zip(SETS, (88.4, 49.9, 47.8, 52.8, 74.4, 69.9, 59.0), strict=True))
-THEIR_GAIN = dict(zip(SETS, (-0.5, 7.3, 35.7, 17.9, 2.5, 7.0, 14.0), strict=True))
-
-
-def harm(part="tuned-0"):
-    """What each set costs an untouched reader, on the questions that it covers."""
-    run = at_setting(recorded(f"table2-{part}"), "None")
-    own = {label: list(run["questions"][label]) for label in FIVE}
-    return {
-        label: estimate_f1([run], label, among=asked) - estimate_f1([run], "DEV", among=asked)
-        for label, asked in own.items()
-    }
+THEIR_TABLE_2 = {  # F1 of their BERT-base on DEV and the five sets
+    "base": (88.4, 49.9, 47.8, 52.8, 74.4, 69.9),
+    "paper": (87.9, 57.2, 83.5, 70.7, 76.9, 76.9),
+    "addsentdiverse": (88.3, 80.4, 84.9, 61.2, 76.9, 73.5),
+    "both": (87.8, 81.7, 85.2, 70.0, 79.2, 79.2),
+}
+TERMS = {"no-answer-loss": "L_a", "no-context-loss": "L_c", "no-similarity": "R_s"}
+THEIR_TABLE_4 = {"L_a": 8.9, "L_c": 2.1, "R_s": 3.3}  # what each adds to their average of all five sets
+CURVE_SETS = (AVERAGE, *SEARCHES)
+INCOMPARABLE = "not comparable"
 
 
-def test_sets():
-    harms = list(map(harm, READERS))
+def their_f1(system: str) -> dict[str, float]:
+    """With an average over the same sets as ours."""
+    f1 = dict(zip(("DEV", *FIVE), THEIR_TABLE_2[system], strict=True))
+    return f1 | {AVERAGE: fmean(f1[label] for label in averaged_sets(recorded("table2-untouched")))}
+
+
+def their_gain(system: str, over: str = "base") -> dict[str, float]:
+    before = their_f1(over)
+    return {label: f1 - before[label] for label, f1 in their_f1(system).items()}
+
+
+def their_harm() -> dict[str, float]:
+    f1 = their_f1("base")
+    return {label: f1[label] - f1["DEV"] for label in FIVE}
+
+
+def clean_and_attacked(name: str, label: str) -> tuple[Estimate, Estimate]:
+    """A base model's F1 without a set's texts and with them, on the questions that the set covers."""
+    scored = base_model(recorded(name))["questions"]
+    return set_f1(scored["DEV"], among=scored[label]), set_f1(scored[label])
+
+
+def harm(name: str, label: str) -> Estimate:
+    clean, attacked = clean_and_attacked(name, label)
+    return attacked - clean
+
+
+def test_sets() -> Iterator[Line]:
     for label in FIVE:
-        theirs = THEIR_F1[label] - THEIR_F1["DEV"]
-        yield row(NAMES[label], *(f"{own[label]:+.1f}" for own in harms), f"{theirs:+.1f}")
+        yield [
+            NAMES[label],
+            *(f"{harm(name, label):+.1f}" for name in READERS),
+            f"{their_harm()[label]:+.1f}",
+        ]
 
 
-def transfer():
+def transfer() -> Iterator[Line]:
     run = recorded("searched-addany-transfer")
     f1 = by_set(run)
-    yield row(NAMES["AA"], len(run["texts"]), f"{f1['AA'] - f1['DEV']:+.1f}")
+    yield [NAMES["AA"], len(run["texts"]), f"{f1['AA'] - f1['DEV']:+.1f}"]
 
 
-def answer_context():
+def answer_context() -> Iterator[Line]:
     f1 = by_set(recorded("answer-context"))
     for label, reading in {
         "ours": "Ours: the whole sentence, at the end",
@@ -49,111 +81,145 @@ def answer_context():
         "clause, one gold": "That, scored against the first gold answer alone",
         "clean, one gold": "No text, scored against the first gold answer alone",
     }.items():
-        yield row(reading, f"{f1[label] - f1['DEV']:+.1f}")
+        yield [reading, f"{f1[label] - f1['DEV']:+.1f}"]
 
 
-def retrained(part):
-    """The change from the untouched reader."""
-    after = by_set(recorded(part))
-    return minus(after, by_set(recorded("table2-untouched"), among=after["DEV"].questions))
+@cache
+def change(name: str) -> BySet:
+    """A retrained reader's, from the base model."""
+    run = recorded(name)
+    before = with_average(recorded("table2-untouched"), among=run["questions"]["DEV"])
+    return minus(with_average(run), before)
 
 
-def their_method():
-    paper, control, rival = (retrained(f"table2-{part}") for part in ("paper", "control", "addsentdiverse"))
-    asked = recorded("table2-paper")["questions"]
+def their_method() -> Iterator[Line]:
+    control = change("table2-control")
+    rival = change("table2-addsentdiverse")
+    paper = change("table2-paper")
+    scored = recorded("table2-paper")["questions"]
     for label in SETS:
-        changes = control[label], rival[label], paper[label], paper[label] - control[label]
-        n = len(asked[label]) if label in asked else ""
-        yield row(NAMES[label], n, *(f"{own:+.1f}" for own in changes), f"{THEIR_GAIN[label]:+.1f}")
+        count = len(scored[label]) if label in scored else ""
+        changes = [control[label], rival[label], paper[label], paper[label] - control[label]]
+        yield [NAMES[label], count, *(f"{own:+.1f}" for own in changes), f"{their_gain('paper')[label]:+.1f}"]
 
 
-def iterations():
-    curve = recorded("table2-paper")["curve"]
-    return {int(iteration): by_set(*as_run(**sets)) for iteration, sets in curve.items()}
+@cache
+def iterations() -> dict[int, BySet]:
+    run = recorded("table2-paper")
+    return {
+        int(iteration): with_average(run | {"questions": sets}) for iteration, sets in run["curve"].items()
+    }
 
 
-def figure_3():
+def figure_3() -> Iterator[Line]:
     history = recorded("table2-paper")["history"]
     for iteration, f1 in iterations().items():
         loss = f"{history[iteration]['attack_loss']:.1f}" if iteration else ""
-        kept = sum(own.get("kept", 0) for own in history[: iteration + 1])
-        yield row(iteration, kept, f"{f1['DEV']:.1f}", f"{f1['average']:.1f}", loss)
+        kept = sum(done.get("kept", 0) for done in history[: iteration + 1])
+        yield [iteration, kept, *(f"{f1[label]:.1f}" for label in ("DEV", *CURVE_SETS)), loss]
 
 
-THEIR_TERMS = {"no-answer-loss": ("L_a", 8.9), "no-context-loss": ("L_c", 2.1), "no-similarity": ("R_s", 3.3)}
+def table_4() -> Iterator[Line]:
+    ablated = {part: f"Without {term}" for part, term in TERMS.items()}
+    for part, title in {"whole": "The whole loss", **ablated, "control": "Clean control"}.items():
+        kept = recorded(f"table4-{part}")["history"][-1]["kept"]
+        yield [title, kept, *(f"{change(f'table4-{part}')[label]:+.1f}" for label in ("DEV", *CURVE_SETS))]
 
 
-def table_4():
-    whole = retrained("table4-whole")["average"]
-    labels = {"whole": "The whole loss"} | {
-        part: f"Without {term}" for part, (term, _) in THEIR_TERMS.items()
-    }
-    for part, label in (labels | {"control": "Clean control"}).items():
-        change, kept = retrained(f"table4-{part}"), recorded(f"table4-{part}")["history"][-1]["kept"]
-        lost = "" if part == "whole" else f"{change['average'] - whole:+.1f}"
-        theirs = f"{-THEIR_TERMS[part][1]:+.1f}" if part in THEIR_TERMS else ""
-        yield row(label, kept, f"{change['DEV']:+.1f}", f"{change['average']:+.1f}", lost, theirs)
+def term_gain(part: str) -> BySet:
+    return minus(change("table4-whole"), change(f"table4-{part}"))
 
 
-def papers_texts(part="paper"):
-    rounds = enumerate(recorded(f"table2-{part}")["texts"])
-    return pd.DataFrame(
-        [(i, *own) for i, texts in rounds for own in texts.values()], columns=["round", *LOCATION]
-    )
+def loss_terms() -> Iterator[Line]:
+    for part, term in TERMS.items():
+        yield [
+            term,
+            *(f"{term_gain(part)[label]:+.1f}" for label in CURVE_SETS),
+            f"{THEIR_TABLE_4[term]:+.1f}",
+        ]
 
 
-def spread(part):
+def training_texts(part: str = "paper") -> pd.DataFrame:
+    by_iteration = enumerate(recorded(f"table2-{part}")["texts"])
+    located = [(iteration, *place) for iteration, texts in by_iteration for place in texts.values()]
+    return pd.DataFrame(located, columns=["iteration", *LOCATION])
+
+
+def spread(part: str) -> list[float]:
     """Each text's distance from the middle of them all, in hundredths of Fig. 2's axes."""
-    points = papers_texts(part)[AXES].to_numpy()
-    return 100 * np.linalg.norm(points - points.mean(0), axis=1)
+    points = training_texts(part)[AXES].to_numpy()
+    return list(100 * np.linalg.norm(points - points.mean(0), axis=1))
 
 
-def dropped(iterations):
-    """100 for each attack whose soft tokens did not win, and 0 for the others."""
+def dropped(numbers: Sequence[int]) -> list[float]:
+    """100 for each attack of these iterations whose soft tokens did not succeed, and 0 for the others."""
     history = recorded("table2-paper")["history"]
-    return [100 * (i >= history[n]["kept"]) for n in iterations for i in range(history[n]["attacked"])]
+    return [0 if i < history[n]["kept"] else 100 for n in numbers for i in range(history[n]["attacked"])]
 
 
-def liu_claims():
-    for part in ("tuned-0", "bert-base-tuned"):
-        for label, change in harm(part).items():
-            yield claim(
-                f"{READERS[part]} loses to: {NAMES[label]}", change / -1, THEIR_F1["DEV"] - THEIR_F1[label]
-            )
-    paper, control, rival = (retrained(f"table2-{part}") for part in ("paper", "control", "addsentdiverse"))
+def gain(name: str, label: str) -> Estimate:
+    """Over the base model or the control, whichever scores higher."""
+    control = change("table2-control")[label]
+    return change(name)[label] - control if control.value > 0 else change(name)[label]
 
-    def gain(run, label):
-        return run[label] - control[label] if control[label].value > 0 else run[label]
 
-    for label in SETS[1:]:
-        yield claim(f"Their method gains on: {NAMES[label]}", gain(paper, label), THEIR_GAIN[label])
-    low, high = paper["DEV"].interval
-    verdict = "held" if low > -1 else "failed" if high < -1 else UNTESTABLE
-    yield row("It costs little on clean passages: we allow 1 point", "-0.5", f"{paper['DEV']:+.1f}", verdict)
-    yield claim("AddSentDiverse gains on AddSent", gain(rival, "AS worst"), 30.5)
-    lead = minus(paper, rival)
-    elsewhere = (lead["AAE"] + lead["AAC"] + lead["ANA"]) / 3
-    yield claim("Their method beats it on the last three of the five sets", elsewhere, 4.3)
+def claims_on_test_sets() -> Iterator[Line]:
+    for name in (DEFAULT_RUN, "table2-bert-base-tuned"):
+        for label in FIVE:
+            clean, attacked = clean_and_attacked(name, label)
+            yield claim(f"{READERS[name]} loses to: {NAMES[label]}", clean - attacked, -their_harm()[label])
+
+
+def claims_on_gains() -> Iterator[Line]:
+    theirs = their_gain("paper")
+    for label in (*FIVE, AVERAGE):
+        yield claim(f"Their method gains on: {NAMES[label]}", gain("table2-paper", label), theirs[label])
+    cost = change("table2-paper")["DEV"]
+    words = "It costs little on clean passages: we allow 1 point"
+    yield [words, f"{theirs['DEV']:+.1f}", f"{cost:+.1f}", verdict_on_bound(cost.interval, -1)]
+
+
+def claims_on_the_rival() -> Iterator[Line]:
+    rival_gain = gain("table2-addsentdiverse", "AS worst")
+    yield claim("AddSentDiverse gains on AddSent", rival_gain, their_gain("addsentdiverse")["AS worst"])
+    lead = minus(change("table2-paper"), change("table2-addsentdiverse"))
+    their_lead = their_gain("paper", over="addsentdiverse")
+    yield claim(f"Their method beats it on: {NAMES['AAE']}", lead["AAE"], their_lead["AAE"])
     yield claim(
-        "Their texts spread more widely than its do, in Fig. 2",
-        unpaired(spread("paper"), spread("addsentdiverse")),
+        "Their method beats it on the average of the two sets from the answer sentence",
+        average([lead[label] for label in RULES]),
+        fmean(their_lead[label] for label in RULES),
     )
-    start, middle, end = (iterations()[iteration]["average"] for iteration in (0, 4, 8))
-    yield claim("The first four iterations gain more than the next four", (middle - start) - (end - middle))
-    yield claim(
-        "A larger share of the attacks fail in the next four",
-        unpaired(dropped(range(5, 9)), dropped(range(1, 5))),
-    )
-    inside = papers_texts().query("outcome == 'fooled'").distance == 0
-    low, high = rate_interval(inside.sum(), len(inside))
-    verdict = "held" if low > 200 / 3 else "failed" if high < 200 / 3 else UNTESTABLE
-    yield row("Most wrong answers lie in the text", "over 2/3", counted(inside), verdict)
-    for part, (term, theirs) in THEIR_TERMS.items():
-        whole, without = (retrained(f"table4-{own}")["average"] for own in ("whole", part))
-        yield claim(f"{term} adds to the average", whole - without, theirs)
-    for words, theirs in {
-        "Their method adds to AddSentDiverse's gain": "+3.7",
-        "It gains for QANet, BERT-large and ERNIE too": "+3.1, +9.1, +8.4",
-        "QANet is more robust than BERT-base": "+5.9",
+    wider = unpaired(spread("paper"), spread("addsentdiverse"))
+    yield claim("Their texts spread more widely than its do, in Fig. 2", wider)
+
+
+def claims_on_figures() -> Iterator[Line]:
+    for label in CURVE_SETS:
+        start, middle, end = (iterations()[iteration][label] for iteration in (0, 4, 8))
+        yield claim(f"Early iterations gain most, on: {NAMES[label]}", middle - average([start, end]))
+    harder = unpaired(dropped(range(5, 9)), dropped(range(1, 5)))
+    yield claim("A larger share of the attacks fail in the last four", harder)
+    inside = training_texts().query("outcome == 'fooled'").distance == 0
+    verdict = verdict_on_bound(rate_interval(inside.sum(), len(inside)), 200 / 3)
+    yield ["Most wrong answers lie in the text", "over 2/3", counted(inside), verdict]
+
+
+def untested_claims() -> Iterator[Line]:
+    for term, theirs in THEIR_TABLE_4.items():
+        yield [f"{term} adds to their average of five", f"{theirs:+.1f}", "see Table 4 above", INCOMPARABLE]
+    added = their_gain("both", over="addsentdiverse")[AVERAGE]
+    for words, figure in {
+        "Their method adds to AddSentDiverse's gain, on the three sets": f"{added:+.1f}",
+        "It gains for QANet, BERT-large and ERNIE too, on their average of five": "+3.1, +9.1, +8.4",
+        "QANet is more robust than BERT-base, on that average": "+5.9",
     }.items():
-        yield row(words, theirs, "not run", UNTESTABLE)
+        yield [words, figure, "not run", UNTESTABLE]
+
+
+def liu_claims() -> Iterator[Line]:
+    yield from claims_on_test_sets()
+    yield from claims_on_gains()
+    yield from claims_on_the_rival()
+    yield from claims_on_figures()
+    yield from untested_claims()

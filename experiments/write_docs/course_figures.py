@@ -1,158 +1,199 @@
 """The few recorded figures that the package carries for the notebooks, and the picture in results.md."""
 
 import json
+import math
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 
 from mrc_lab._runtime import storage
 from mrc_lab.analysis import AXES
 from mrc_lab.intervals import rate_interval
-from mrc_lab.readers.classic import ABLATION
+from mrc_lab.reporting.estimates import Estimate
 from mrc_lab.views import plots
 
 from .. import ROOT
-from ..runs.classic import COMPARED
+from ..runs.classic import COMPARED, RECALL_AT
 from ..runs.sets import FIVE
-from ..tables import attacks, classic, defence, liu
-from ..tables.estimates import by_set, estimate_f1, recorded
+from ..tables import attacks, classic, liu
+from ..tables.cells import MAIN_SETS
+from ..tables.defence import DEFAULT_RUN, veto_change
 from ..tables.kinds import KINDS
-from ..tables.rows import as_run
+from ..tables.results import base_model, by_set, recorded, set_f1
 
 FILE = ROOT / "data" / "recorded.json"
+MOST_POINTS = 100  # of a test set, in Fig. 2
+
+Figures = dict[str, Any]
 
 
-def triples(estimates, labels=None):
-    return {label: estimates[label].triple for label in labels or estimates}
+def triple(estimate: Estimate) -> list[float]:
+    # A figure on a rounding's very edge must not depend on the order of a CPU's sums.
+    return [round(number + 1e-9, 4) for number in (estimate.value, *estimate.interval)]
 
 
-def share(outcomes):
-    count, n = int(sum(outcomes)), len(outcomes)
-    return [round(number, 3) for number in (100 * count / n, *rate_interval(count, n))]
+def triples(estimates: Mapping[str, Estimate], labels: Iterable[str] = ()) -> Figures:
+    return {label: triple(estimates[label]) for label in labels or estimates}
 
 
-def benchmark():
-    for name, label in attacks.ATTACKS.items():
-        rows = attacks.benchmark_rows(name)
-        seconds = round(recorded(f"benchmark-{name}")["summary"]["seconds"] / len(rows), 2)
-        yield (
-            label,
-            {
-                "seconds": seconds,
-                "fooled": share(rows.won),
-                "fooled by a text that passes the filter": share(rows.unfiltered),
-            },
-        )
+def share(outcomes: Collection[bool]) -> list[float]:
+    count = int(sum(outcomes))
+    return [
+        round(number, 3) for number in (100 * count / len(outcomes), *rate_interval(count, len(outcomes)))
+    ]
 
 
-def readers():
-    for name in COMPARED:
-        run = recorded(f"readers-{name}")
-        curve = [
-            [round(r["epoch"] * run["training"]["examples"]), round(r["validation_f1"], 1)]
-            for r in run["history"]
-        ]
-        scores = {own: estimate_f1([run], own, among=run["questions"][own]) for own in ("DEV", "AS mean")}
-        yield name.removesuffix("-small"), {"curve": curve} | triples(scores)
-
-
-def ablation():
-    presets = list(ABLATION)[1:]
-    for column, label in enumerate(("DEV", "AS mean")):
-        ours = {
-            preset: classic.three_seeds(preset, label) - classic.three_seeds("drqa", label)
-            for preset in presets
-        }
-        theirs = [float(pair.split(",")[column]) for pair in classic.THEIR_ABLATION[1:]]
-        yield (
-            plots.SET_NAMES[label],
-            {"ours": triples(ours), "paper": dict(zip(presets, theirs, strict=True))},
-        )
-
-
-def taught():
-    f1, names = (
-        classic.on_untaught_articles,
-        {own: plots.SET_NAMES[own] for own in ("DEV", "AS mean", "AS-mod")},
-    )
-    for preset, theirs in {"drqa": (0.4, 20.2), "drqa-synonym-ner": (-0.8, 17.3)}.items():
-        ours = {name: f1(f"{preset}-taught", label) - f1(preset, label) for label, name in names.items()}
-        yield preset, {"ours": triples(ours), "paper": dict(zip(names.values(), theirs, strict=False))}
-
-
-def kinds():
-    scores = {name: by_set(recorded(f"kinds-{part}")) for part, name in KINDS.items()}
-    for label, title in {"AS one": "AddSent's sentence", "tuned": "loose words made on DistilBERT"}.items():
-        yield title, triples({name: f1[label] - f1["DEV"] for name, f1 in scores.items()})
-
-
-def figures():
-    texts, shown = liu.papers_texts(), ("DEV", *FIVE)
-    wins = texts.query("outcome == 'fooled'")
-    dev = {"DrQA, one epoch from scratch": recorded("readers-drqa")["questions"]["DEV"]}
-    dev["DistilBERT"] = recorded("distilbert-dev")["questions"]
-    gains = {
-        "A clean control": liu.retrained("table2-control"),
-        "The paper's method": liu.retrained("table2-paper"),
+def headline() -> Figures:
+    run = recorded(DEFAULT_RUN)
+    return {
+        "untouched": triples(by_set(base_model(run)), MAIN_SETS),
+        "hardened": triples(by_set(run), MAIN_SETS),
     }
-    gains["Our veto"] = defence.veto_change("table2-tuned-0")
-    searches = {
+
+
+def dev() -> Figures:
+    return {
+        "DrQA, one epoch from scratch": triple(set_f1(recorded("readers-drqa")["questions"]["DEV"])),
+        "DistilBERT": triple(set_f1(recorded("distilbert-dev")["questions"])),
+    }
+
+
+def benchmark() -> Figures:
+    found = {}
+    for name, label in attacks.ATTACKS.items():
+        questions = attacks.attacked_questions(name)
+        found[label] = {
+            "seconds": round(recorded(f"benchmark-{name}")["summary"]["seconds"] / len(questions), 2),
+            "fooled": share(questions.fooled),
+            "fooled by a text that passes the filter": share(questions.unfiltered),
+        }
+    return found
+
+
+def harm() -> Figures:
+    return {
+        "ours": {label: triple(liu.harm(DEFAULT_RUN, label)) for label in FIVE},
+        "paper": {label: round(theirs, 1) for label, theirs in liu.their_harm().items()},
+    }
+
+
+def gains() -> Figures:
+    shown = ("DEV", *FIVE)
+    ours = {
+        "A clean control": liu.change("table2-control"),
+        "The paper's method": liu.change("table2-paper"),
+        "Our veto": veto_change(recorded(DEFAULT_RUN)),
+    }
+    return {
+        "ours": {name: triples(change, shown) for name, change in ours.items()},
+        "paper": {label: round(liu.their_gain("paper")[label], 1) for label in shown},
+    }
+
+
+def texts() -> Figures:
+    titles = {
         "unread": "640 random tries, untested",
         "tries": "150, each the best of seven tries",
         "descent": "120, from tries and then descent",
     }
-    ranks = recorded("retriever-dev")["questions"].values()
+    return {title: triple(veto_change(recorded(f"texts-{part}"))["AS-gen"]) for part, title in titles.items()}
+
+
+def similarity() -> Figures:
+    test_texts = recorded("table2-paper")["test_texts"]
+    thinned = {label: points[:: math.ceil(len(points) / MOST_POINTS)] for label, points in test_texts.items()}
+    return thinned | {"training": liu.training_texts()[AXES].to_numpy().tolist()}
+
+
+def distances() -> Figures:
+    successful = liu.training_texts().query("outcome == 'fooled'")
     return {
-        "headline": {
-            "untouched": triples(defence.untouched(), shown[:2]),
-            "hardened": triples(by_set(recorded("table2-tuned-0")), shown[:2]),
-        },
-        "dev": triples({name: estimate_f1(as_run(DEV=rows), "DEV") for name, rows in dev.items()}),
-        "benchmark": dict(benchmark()),
-        "harm": {
-            "ours": triples(liu.harm()),
-            "paper": {label: round(liu.THEIR_F1[label] - liu.THEIR_F1["DEV"], 1) for label in FIVE},
-        },
-        "gains": {
-            "ours": {name: triples(own, shown) for name, own in gains.items()},
-            "paper": {label: liu.THEIR_GAIN[label] for label in shown},
-        },
-        "texts": triples(
-            {name: defence.veto_change(f"texts-{part}")["AS-gen"] for part, name in searches.items()}
-        ),
-        "similarity": {
-            label: rows[:: -(-len(rows) // 100)]
-            for label, rows in recorded("table2-paper")["test_texts"].items()
+        "iterations 1 to 4": successful.query("iteration <= 4").distance.tolist(),
+        "iterations 5 to 8": successful.query("iteration > 4").distance.tolist(),
+    }
+
+
+def readers() -> Figures:
+    found = {}
+    for name in COMPARED:
+        run = recorded(f"readers-{name}")
+        examples = run["training"]["examples"]
+        curve = [
+            [round(check["epoch"] * examples), round(check["validation_f1"], 1)] for check in run["history"]
+        ]
+        scores = {label: set_f1(run["questions"][label]) for label in classic.THEIR_SETS}
+        found[name.removesuffix("-small")] = {"curve": curve} | triples(scores)
+    return found
+
+
+def retriever() -> Figures:
+    return {str(k): share(classic.retrieved(k)) for k in RECALL_AT}
+
+
+def ablation() -> Figures:
+    theirs = classic.THEIR_ABLATION
+    return {
+        plots.SET_NAMES[label]: {
+            "ours": {preset: triple(classic.preset_change(preset)[label]) for preset in theirs},
+            "paper": {preset: changes[column] for preset, changes in theirs.items()},
         }
-        | {"training": texts[AXES].to_numpy().tolist()},
-        "distances": {
-            "iterations 1 to 4": wins.distance[wins["round"] <= 4].tolist(),
-            "iterations 5 to 8": wins.distance[wins["round"] > 4].tolist(),
-        },
-        "readers": dict(readers()),
-        "retriever": {k: share([rank is not None and rank <= k for rank in ranks]) for k in (1, 5)},
-        "ablation": dict(ablation()),
-        "taught": dict(taught()),
-        "kinds": dict(kinds()),
+        for column, label in enumerate(classic.THEIR_SETS)
     }
 
 
-def text():
-    return json.dumps(storage.stamp("figures") | {"figures": figures()}) + "\n"
+def taught() -> Figures:
+    names = plots.SET_NAMES
+    return {
+        preset: {
+            "ours": {
+                names[label]: triple(classic.taught_change(preset)[label]) for label in classic.TAUGHT_SETS
+            },
+            "paper": {names[label]: own for label, own in zip(classic.THEIR_SETS, theirs, strict=True)},
+        }
+        for preset, theirs in classic.THEIR_TAUGHT.items()
+    }
 
 
-def draw(path):
+def kinds() -> Figures:
+    scores = {name: by_set(recorded(f"kinds-{part}")) for part, name in KINDS.items()}
+    titles = {"AS one": "AddSent's sentence", "tuned": "loose words made on DistilBERT"}
+    return {
+        title: {name: triple(f1[label] - f1["DEV"]) for name, f1 in scores.items()}
+        for label, title in titles.items()
+    }
+
+
+# `course.recorded` takes these names.
+FIGURES = (
+    headline,
+    dev,
+    benchmark,
+    harm,
+    gains,
+    texts,
+    similarity,
+    distances,
+    readers,
+    retriever,
+    ablation,
+    taught,
+    kinds,
+)
+
+
+def text() -> str:
+    figures = {make.__name__: make() for make in FIGURES}
+    return json.dumps(storage.stamp("figures") | {"figures": figures}) + "\n"
+
+
+def draw(path: Path) -> None:
     plots.use_style()
-    found = json.loads(FILE.read_bytes())["figures"]
     _, (left, right) = plt.subplots(1, 2, figsize=(11.5, 3.2))
-    passing = {
-        name: row["fooled by a text that passes the filter"] for name, row in found["benchmark"].items()
-    }
-    plots.intervals(
-        passing,
-        label="% of questions, with a 95% interval",
-        title="Fooled, past a perplexity filter",
-        ax=left,
-    )
-    gains = {plots.SET_NAMES[label]: own for label, own in found["gains"]["ours"]["Our veto"].items()}
-    plots.changes(gains, {}, ax=right, title="What hardening changes")
+    passing = {name: own["fooled by a text that passes the filter"] for name, own in benchmark().items()}
+    title = "Fooled, past a perplexity filter"
+    plots.intervals(passing, label="% of questions, with a 95% interval", title=title, ax=left)
+    changes = {plots.SET_NAMES[label]: own for label, own in gains()["ours"]["Our veto"].items()}
+    plots.changes(changes, {}, ax=right, title="What hardening changes")
     plt.savefig(path, dpi=100)

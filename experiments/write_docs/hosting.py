@@ -39,7 +39,8 @@ def install_cell(repository: str | None) -> str:
 
 def badge(repository: str | None, notebook: Path) -> str:
     """Colab opens notebooks from GitHub alone."""
-    if not (found := re.fullmatch(r"https://github\.com/(.+?)(\.git|/)?", repository or "")):
+    found = re.fullmatch(r"https://github\.com/(.+?)(\.git|/)?", repository or "")
+    if not found:
         return ""
     link = f"https://colab.research.google.com/github/{found[1]}/blob/main/notebooks/{notebook.name}"
     return f"\n\n[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]({link})"

@@ -6,18 +6,22 @@ docs/reference.md is written whole, from the docstrings of the public names.
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from .. import ROOT
+from ..tables.cells import Line
 from . import course_figures
 
 DOCS = ROOT / "docs"
 TABLE = re.compile(r"(<!-- table: (\w+)\.(\w+) -->\n\|.*\n\|.*\n)(?:\|.*\n)*")
+MOST_ARGUMENTS = 12  # that the reference lists
 PUBLIC_MODULES = (
     "mrc_lab",
     "mrc_lab.attacks",
@@ -78,25 +82,32 @@ def arguments(thing: Any) -> list[inspect.Parameter]:
     return [argument.replace(annotation=argument.empty) for argument in given if argument.name != "self"]
 
 
+def reference_line(name: str, thing: Any) -> Line:
+    if name in CONSTANTS:
+        return [f"`{name}`", CONSTANTS[name]]
+    named = [str(own) if own.default is own.empty else f"{own.name}=" for own in arguments(thing)]
+    listed = ", ".join(named) if len(named) <= MOST_ARGUMENTS else "..."
+    return [f"`{name}({listed})`", " ".join(thing.__doc__.split()).replace("|", "&#124;")]
+
+
 def reference() -> str:
-    lines, section = (
-        ["# Reference", "", "The public names. [API and command line](api.md) is the guide to them."],
-        "",
-    )
-    for module, name, thing in public_names():
-        lines += ["", f"## `{module}`", "", "| Name | What it is |", "|---|---|"] * (module != section)
-        section, text = module, CONSTANTS.get(name) or " ".join(thing.__doc__.split())
-        listed = [] if name in CONSTANTS else arguments(thing)
-        named = [f"{p.name}=" if p.default is not p.empty else str(p) for p in listed]
-        call = f"({', '.join(named if len(named) < 13 else ['...'])})" * (name not in CONSTANTS)
-        lines.append(f"| `{name}{call}` | {text.replace('|', '&#124;')} |")
-    return "\n".join(lines) + "\n"
+    text = "# Reference\n\nThe public names. [API and command line](api.md) is the guide to them.\n"
+    for module, names in groupby(public_names(), key=itemgetter(0)):
+        text += f"\n## `{module}`\n\n| Name | What it is |\n|---|---|\n"
+        text += markdown(reference_line(name, thing) for _, name, thing in names)
+    return text
+
+
+def markdown(lines: Iterable[Line]) -> str:
+    return "".join("| " + " | ".join(map(str, cells)) + " |\n" for cells in lines)
+
+
+def filled(table: re.Match[str]) -> str:
+    heading, file, name = table.groups()
+    lines = getattr(import_module(f"experiments.tables.{file}"), name)
+    return heading + markdown(lines())
 
 
 def pages() -> dict[Path, str]:
-    def filled(table: re.Match[str]) -> str:
-        rows = getattr(import_module(f"experiments.tables.{table[2]}"), table[3])
-        return table[1] + "".join(f"{row}\n" for row in rows())
-
     written = {path: TABLE.sub(filled, path.read_text(encoding="utf-8")) for path in DOCS.glob("*.md")}
     return written | {DOCS / "reference.md": reference(), course_figures.FILE: course_figures.text()}

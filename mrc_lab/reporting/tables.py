@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..examples import Example, Prediction
-from ..intervals import bootstrap_draws, central, with_unseen
 from ..language import WH_WORDS, WORD
 from ..metrics import counted_rows, em_and_f1, is_wrong, judge_for, verdict
+from .estimates import Estimate, average, estimate_f1
 from .sets import AVERAGE, CLEAN, Column
 
 QUESTION_TYPES = {word: word for word in WH_WORDS} | {"whom": "who", "whose": "who"}
@@ -58,41 +58,36 @@ def scored_rows(
         }
 
 
-def estimate(scores: pd.DataFrame, *, seed: int) -> pd.DataFrame:
-    """F1 for each (reader, set): as measured in the first row, and in the others on resampled questions.
-
-    All cells share the resamples, so a difference or an average of columns has a paired interval.
-    """
-    cells = scores.groupby(["question_id", "reader", "set"], sort=False)["f1"].agg(["sum", "count"])
-    totals, counts = (cells[name].unstack(["reader", "set"], fill_value=0) for name in ("sum", "count"))
-    draws = bootstrap_draws(totals, counts, seed=seed).T
-    return pd.DataFrame(np.vstack([totals.sum() / counts.sum(), draws]), columns=totals.columns)
+def estimate_cells(scores: pd.DataFrame, *, seed: int) -> dict[tuple[str, str], Estimate]:
+    """F1 for each (reader, set)."""
+    cells: dict[tuple[str, str], dict[str, list[float]]] = {}
+    for reader, label, question, f1 in scores[["reader", "set", "question_id", "f1"]].itertuples(index=False):
+        cells.setdefault((reader, label), {}).setdefault(question, []).append(f1)
+    return estimate_f1(cells, list(scores["question_id"].unique()), seed=seed)
 
 
-def with_interval(draws: pd.Series, rows: pd.DataFrame, lowest: float = 0) -> dict[str, float]:
-    value, questions = draws.iloc[0], rows["question_id"].nunique()
-    low, high = with_unseen(value, central(draws.iloc[1:]), questions, lowest)
-    return {"f1": value, "low": low, "high": high, "questions": questions}
+def with_interval(estimate: Estimate) -> dict[str, float]:
+    low, high = estimate.interval
+    return {"f1": estimate.value, "low": low, "high": high, "questions": len(estimate.covered)}
 
 
 def summarise(
     scores: pd.DataFrame, averaged: Sequence[str] = (), *, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each cell, and a row for each difference between two readers' cells."""
-    draws = estimate(scores, seed=seed)
+    f1 = estimate_cells(scores, seed=seed)
     groups = dict(list(scores.groupby(["reader", "set"], sort=False)))
     for reader in scores["reader"].unique() if averaged else ():
-        draws[reader, AVERAGE] = draws[reader][list(averaged)].mean(axis=1, skipna=False)
+        f1[reader, AVERAGE] = average([f1[reader, label] for label in averaged])
         groups[reader, AVERAGE] = scores[(scores["reader"] == reader) & scores["set"].isin(averaged)]
     cells = [
-        {"reader": reader, "set": label, **with_interval(draws[reader, label], rows), "n": len(rows)}
+        {"reader": reader, "set": label, **with_interval(f1[reader, label]), "n": len(rows)}
         | rows.groupby("set")[["em", "clean_f1"]].mean().mean().to_dict()
         | fooled_counts(rows)
         for (reader, label), rows in groups.items()
     ]
     differences = [
-        {"reader": reader, "minus": other, "set": label}
-        | with_interval(draws[reader, label] - draws[other, label], groups[reader, label], lowest=-100)
+        {"reader": reader, "minus": other, "set": label} | with_interval(f1[reader, label] - f1[other, label])
         for (other, other_label), (reader, label) in combinations(groups, 2)
         if label == other_label
     ]

@@ -10,6 +10,7 @@ from tiny import SAMPLE
 
 import mrc_lab as lab
 from mrc_lab.readers import differentiable
+from mrc_lab.readers.classic.word_table import tables
 
 LIE = "Edwin Marsh designed it."
 CLEAN = [replace(example, aliases=["another name"]) for example in SAMPLE[:2]]
@@ -198,3 +199,16 @@ def test_answers_of_the_wrong_shape_are_refused(ranked):
     reader.rank_answers = lambda *_, **__: ranked
     with pytest.raises(ValueError, match=r"Cheat\.rank_answers must give a list"):
         reader.predict(CLEAN[:1])
+
+
+def test_a_classic_reader_still_stores_clean_passages_and_no_attacked_one(monkeypatch):
+    stored = set()
+    prepare = tables.prepare
+
+    def noting(texts, *, keep):
+        stored.update(texts if keep else ())
+        prepare(texts, keep=keep)
+
+    monkeypatch.setattr(tables, "prepare", noting)
+    tiny.classic("drqa").predict([*CLEAN, ATTACKED, ATTACKED])
+    assert CLEAN[0].context in stored and ATTACKED.context not in stored

@@ -179,3 +179,21 @@ def test_the_real_model_drops_loose_words_and_keeps_prose(distilbert):
     reader = lab.PerplexityFilter(lab.load_reader(lambda _, context: asked.append(context) or ""))
     reader.predict([SAMPLE[0].insert("Lighthouse who of Marsh designed the the Point because it.")])
     assert [context.strip() for context in asked] == [SAMPLE[0].context]
+
+
+def test_a_reader_that_only_answers_is_saved_if_it_says_that_it_can_be(tmp_path):
+    class FirstCharacters(lab.BaseReader):
+        can_be_saved = True
+
+        def rank_answers(self, examples, *, k, progress):
+            end = self.settings["count"]
+            return [[lab.Prediction(e.id, e.context[:end], 0, end, 1.0, e)] for e in examples]
+
+    lab.guard(FirstCharacters(count=4), checker=tiny.abstaining()).save(tmp_path / "guard")
+    loaded = lab.load_reader(tmp_path / "guard", device="cpu").reader
+    assert loaded.predict([MILL])[0].text == "Orby"
+    assert (
+        FirstCharacters(count=4).fingerprint()
+        == loaded.fingerprint()
+        != FirstCharacters(count=5).fingerprint()
+    )

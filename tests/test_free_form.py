@@ -145,11 +145,11 @@ def test_a_function_that_gives_no_string_is_named():
 
 def test_the_widget_shows_a_written_answer_as_text():
     panel = FoolIt(
-        {"writer": lab.load_reader(lambda _, c: "<b x>Renn" if "Renn!" in c else "By Martha Quill.")}
+        {"function": lab.load_reader(lambda _, c: "<b x>Renn" if "Renn!" in c else "By Martha Quill.")}
     )
-    assert "writer: right" in panel.html.value
+    assert "function: right" in panel.html.value
     panel.sentence.value = "Renn!"
-    assert "writer: wrong" in panel.html.value and "&lt;b x&gt;Renn" in panel.html.value
+    assert "function: wrong" in panel.html.value and "&lt;b x&gt;Renn" in panel.html.value
 
 
 def language_model(kind):

@@ -17,8 +17,10 @@ import mrc_lab as lab
 from mrc_lab._runtime.hardware import arithmetic
 from mrc_lab.readers.huggingface import HuggingFaceReader
 
-VOCABULARY, SQUAD = 30_522, 87_599  # BERT's tokens, and SQuAD's training questions
-BATCH, HOST_STEPS = 128, 200
+VOCABULARY = 30_522  # BERT's tokens
+SQUAD = 87_599  # training questions
+BATCH = 128
+HOST_STEPS = 200
 TOY = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
 
 
@@ -27,7 +29,8 @@ class Free(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.config, self.embed = transformers.BertConfig(hidden_size=2), nn.Embedding(VOCABULARY, 2)
+        self.config = transformers.BertConfig(hidden_size=2)
+        self.embed = nn.Embedding(VOCABULARY, 2)
 
     def get_input_embeddings(self) -> nn.Module:
         return self.embed
@@ -99,7 +102,9 @@ def on_the_gpu(toy: bool) -> dict[str, Any]:
     config = transformers.BertConfig(vocab_size=VOCABULARY, **TOY if toy else {})
     model = transformers.BertForQuestionAnswering(config).eval()
     reader = lab.load_reader(model, tokenizer=tiny.word_piece_tokenizer(spare=VOCABULARY), device="cuda")
-    recipe, (attacked, steps, training_steps) = lab.Recipe.paper(), (4, 2, 2) if toy else (BATCH, 200, 200)
+    recipe = lab.Recipe.paper()
+    attacked = 4 if toy else BATCH
+    steps = 2 if toy else 200
 
     def attack(count: int, steps: int) -> object:
         return lab.attack(reader, questions(count), lab.GradientAttack.paper(max_steps=steps, threshold=None))
@@ -108,9 +113,10 @@ def on_the_gpu(toy: bool) -> dict[str, Any]:
         data = questions(steps * recipe.batch_size)
         return lab.train(reader, data, validation=[], epochs=1, batch_size=recipe.batch_size)
 
-    attack(attacked, 2), train(2)  # the first passes load kernels
+    attack(attacked, 2)  # the first passes load kernels
+    train(2)
     attacking = beside_the_bare_model(reader, lambda: attack(attacked, steps), trains=False)
-    training = beside_the_bare_model(reader, lambda: train(training_steps), trains=True)
+    training = beside_the_bare_model(reader, lambda: train(steps), trains=True)
     each = recipe.attacked * SQUAD
     trained_on = sum(recipe.epochs * (SQUAD + each * (done + 1)) for done in range(recipe.iterations))
     sizes = (
@@ -133,11 +139,13 @@ def on_the_host(steps: int) -> dict[str, float]:
     class Roomy(HuggingFaceReader):
         batch_tokens = 2**16  # as on a large GPU
 
-    reader, examples = Roomy(Free().eval(), tiny.word_piece_tokenizer(spare=VOCABULARY)), questions(BATCH)
+    reader = Roomy(Free().eval(), tiny.word_piece_tokenizer(spare=VOCABULARY))
+    examples = questions(BATCH)
     reader.embedding_table()
 
     def timed(threshold: float | None) -> float:
-        attack, results = lab.GradientAttack.paper(max_steps=steps, threshold=threshold), []
+        attack = lab.GradientAttack.paper(max_steps=steps, threshold=threshold)
+        results = []
         took = seconds(lambda: results.extend(lab.attack(reader, examples, attack)), reader.device)
         return 1000 * took / sum(result.cost.backward for result in results)
 

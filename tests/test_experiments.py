@@ -13,7 +13,7 @@ from tiny import SAMPLE
 import mrc_lab as lab
 from experiments.__main__ import main
 from experiments.runner import run_experiment, run_part
-from experiments.runs import EXPERIMENTS, classic, kinds, retraining, sets, stopping
+from experiments.runs import EXPERIMENTS, classic, guard, kinds, retraining, sets, stopping
 from experiments.runs.benchmark import BestOfRules, chosen_answers
 from experiments.runs.sets import FIVE, EnsembleAddAny, table_sets, written
 from experiments.runs.setup import Setup
@@ -272,3 +272,13 @@ def test_a_kept_reader_may_not_replace_the_model(tmp_path, capsys):
     line = f"table2 --scale sample --model {tmp_path}/control --keep {tmp_path} --out {tmp_path}/results"
     assert main(line.split()) == 1
     assert re.fullmatch(r"error: --keep would replace .*, which --model reads.*\n", capsys.readouterr().err)
+
+
+def test_the_guards_results_have_what_its_tables_read(workshop, tmp_path, monkeypatch):
+    monkeypatch.setattr(Setup, "reader", lambda *_, **__: lab.load_reader(workshop[1].model))
+    monkeypatch.setattr(guard, "guard", partial(lab.guard, checker=tiny.abstaining()))
+    run_experiment("guard", Setup(scale="sample"), tmp_path, only=["fixed", "lie"])
+    for part in ("fixed", "lie"):
+        run = storage.read_record(tmp_path / f"guard-{part}.json", "result")
+        assert run.keys() >= recorded(f"guard-{part}").keys()
+    assert run["attack"]["name"] == "lie" and run["summary"]["broken_promises"] == 0

@@ -16,7 +16,7 @@ from mrc_lab.data import subsample
 from mrc_lab.language import answer_sentence
 
 from .retraining import BERT
-from .sets import clean_questions
+from .sets import clean_questions, distinct_rows
 from .setup import Setup
 
 QUESTIONS = 400
@@ -24,7 +24,8 @@ QUESTIONS = 400
 
 def clause_without_answer(example: Example) -> str:
     """Their one example ends at a semicolon, and shows no tidying."""
-    (start, end), gold = answer_sentence(example), example.answers[0]
+    start, end = answer_sentence(example)
+    gold = example.answers[0]
     before = example.context[start : gold.start].rpartition(";")[2]
     after = re.split(r"(?<=;)", example.context[gold.end : end])[0]
     return " ".join(f"{before} {after}".split()) or "."
@@ -38,19 +39,19 @@ def with_one_gold(examples: list[Example]) -> list[Example]:
 def main(out: str) -> None:
     setup = Setup(progress=True)
     reader = setup.reader(BERT)
-    texts = {e: text for e in subsample(clean_questions(setup), QUESTIONS) if (text := without_answer(e))}
+    made = {example: without_answer(example) for example in subsample(clean_questions(setup), QUESTIONS)}
+    texts = {example: text for example, text in made.items() if text}
     sets = {
         "DEV": list(texts),
         "ours": [example.insert(text) for example, text in texts.items()],
         "in front": [example.insert(text, 0) for example, text in texts.items()],
         "clause": [example.insert(clause_without_answer(example)) for example in texts],
     }
-    rows = {row.id: row for own in sets.values() for row in own}
-    answers = setup.answers("all", reader, list(rows.values()))
+    answers = setup.answers("all", reader, distinct_rows(sets))
     sets |= {"clean, one gold": with_one_gold(sets["DEV"]), "clause, one gold": with_one_gold(sets["clause"])}
     scores = records.scores({label: score(own, answers) for label, own in sets.items()})
-    made = {"model": BERT} | records.provenance(reader, list(texts), seed=setup.seed)
-    storage.write_record(out, "result", made | scores)
+    record = {"model": BERT} | records.provenance(reader, list(texts), seed=setup.seed)
+    storage.write_record(out, "result", record | scores)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,9 @@ def training_sentences(reader: Reader, examples: Sequence[Example], seed: int) -
             yield unanswerable(edit.original.question, edit.example.insertion.text, edit.example.id)
     yield from map(answering, true_counterparts(drawn("counterpart"), seed=seed))
     for parsed in filter(None, parse(drawn("negated"))):  # "covers fire" does not say what is not covered
-        if (question := negated_question(parsed.question)) and (own := answering(parsed.example)):
+        question = negated_question(parsed.question)
+        own = answering(parsed.example)
+        if question and own:
             yield unanswerable(question, own.context, f"{own.id}-negated")
 
 

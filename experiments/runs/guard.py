@@ -29,6 +29,7 @@ from mrc_lab.defences.guard.decisions import (
 )
 from mrc_lab.examples import Example, Prediction
 from mrc_lab.metrics import exact_match, f1
+from mrc_lab.readers.contested import GuardedPrediction
 from mrc_lab.training.run import with_validation
 
 from .kinds import KINDS, QUESTIONS, RETRIEVED, planted_outcomes, questions
@@ -58,15 +59,15 @@ def choose_settings(setup: Setup) -> dict[str, Any]:
     size = setup.few(HELD_OUT)
     _, clean = with_validation(setup.examples("squad-train"), None, size=size, seed=setup.seed)
     sets = {"clean": clean, "attacked": written(AddSentGenerated(), list(clean[::2]), setup.seed)}
-    first = guarded("distilbert", setup)
-    readings = {label: first.scorer.score(examples) for label, examples in sets.items()}
+    distilbert = guarded("distilbert", setup)
+    stretches = {label: distilbert.scorer.score(examples) for label, examples in sets.items()}
     roberta = setup.reader(KINDS["roberta"])
-    trials = [("distilbert", first.reader, label) for label in sets] + [("roberta", roberta, "clean")]
+    trials = [("distilbert", distilbert.reader, label) for label in sets] + [("roberta", roberta, "clean")]
     grid = []
     for name, reader, label in trials:
         given = reader.predict(sets[label], progress=setup.progress)
         for floor, lead in product(FLOORS, LEADS):
-            pairs = zip(given, readings[label], strict=True)
+            pairs = zip(given, stretches[label], strict=True)
             changes = [
                 f1(choose_answer(p, own, floor, lead).text, p.example) - f1(p.text, p.example)
                 for p, own in pairs
@@ -74,9 +75,9 @@ def choose_settings(setup: Setup) -> dict[str, Any]:
             grid.append(
                 {"reader": name, "set": label, "floor": floor, "lead": lead, "change": 100 * fmean(changes)}
             )
-    summary = {"n": len(clean), "flagged": FLAGGED, "threshold": first.calibrate(clean, flagged=FLAGGED)}
-    summary["certified"] = fmean(first.certified(clean))
-    return records.provenance(first, clean, seed=setup.seed) | {"summary": summary, "grid": grid}
+    summary = {"n": len(clean), "flagged": FLAGGED, "threshold": distilbert.calibrate(clean, flagged=FLAGGED)}
+    summary["certified"] = fmean(distilbert.certified(clean))
+    return records.provenance(distilbert, clean, seed=setup.seed) | {"summary": summary, "grid": grid}
 
 
 def fixed_sets(setup: Setup) -> Sets:
@@ -94,49 +95,55 @@ def scored(sets: Sets, texts: dict[str, str], *, lenient: bool = False) -> dict[
 
 
 def certificate(reader: GuardedReader, example: Example) -> list[ScoredStretch]:
-    [readings] = reader.scorer.score([example])
-    return [r for r in readings if certifies(r, example, reader.threshold, reader.rounding)]
+    [stretches] = reader.scorer.score([example])
+    return [own for own in stretches if certifies(own, example, reader.threshold, reader.rounding)]
 
 
-def keeps_promise(readings: Sequence[ScoredStretch], answer: Any) -> bool:
+def keeps_promise(stretches: Sequence[ScoredStretch], answer: Prediction) -> bool:
+    assert isinstance(answer, GuardedPrediction)
     rivals = {rival.text for rival in answer.rivals}
     question = answer.example.question
-    return all(r.answer in rivals or supports(r, r.answer, answer.text, question) for r in readings)
+    return all(s.answer in rivals or supports(s, s.answer, answer.text, question) for s in stretches)
 
 
 def on_fixed_sets(setup: Setup) -> dict[str, Any]:
     """Three readers, alone and guarded, on clean and honest text; and DistilBERT on AddSent."""
     sets = fixed_sets(setup)
-    first = guarded("distilbert", setup)
-    readers = {name: first if name == "distilbert" else guarded(name, setup) for name in WRAPPED}
+    distilbert = guarded("distilbert", setup)
+    readers = {name: distilbert if name == "distilbert" else guarded(name, setup) for name in WRAPPED}
     for reader in readers.values():
-        reader.scorer = first.scorer
+        reader.scorer = distilbert.scorer
 
     def read(clean: list[Example]) -> dict[str, Any]:
         ids = {example.id for example in clean}
         found = {}
-        attacked = [row for row in sets["AS worst"] if row.is_attacked and row.question_id in ids]
+        attacked_rows = [row for row in sets["AS worst"] if row.is_attacked and row.question_id in ids]
         for name, reader in readers.items():
-            given = reader.reader.predict(clean + attacked if reader is first else clean)
+            given = reader.reader.predict(clean + attacked_rows if reader is distilbert else clean)
             answers = reader.check(given)
             found[name] = {a.id: [g.text, a.text, a.status] for g, a in zip(given, answers, strict=True)}
-            if reader is first:
-                found |= certificates(first, clean, answers)
+            if reader is distilbert:
+                found |= certificates(distilbert, clean, answers)
         return found
 
     clean = sets["DEV"] + sets["Honest"]
     merged: dict[str, dict[str, Any]] = {}
-    kept = setup.checkpoint("answers", first, clean)
+    checkpoint = setup.checkpoint("answers", distilbert, clean)
     for start in range(0, len(clean), QUESTIONS_AT_ONCE):
         batch = clean[start : start + QUESTIONS_AT_ONCE]
-        for key, own in kept.remember(f"from-{start}", partial(read, batch)).items():
+        for key, own in checkpoint.remember(f"from-{start}", partial(read, batch)).items():
             merged.setdefault(key, {}).update(own)
-    record = records.provenance(first, clean, seed=setup.seed)
+    record = records.provenance(distilbert, clean, seed=setup.seed)
     for name, reader in readers.items():
-        alone, guarding, status = ({key: row[i] for key, row in merged[name].items()} for i in range(3))
-        record[name] = {"model": KINDS[name], "status": {k: v for k, v in status.items() if v != "confirmed"}}
-        record[name] |= {"alone": scored(sets, alone, lenient=reader.writes)}
-        record[name] |= {"guarded": scored(sets, guarding, lenient=reader.writes)}
+        alone = {key: text for key, (text, _, _) in merged[name].items()}
+        checked = {key: text for key, (_, text, _) in merged[name].items()}
+        statuses = {key: status for key, (_, _, status) in merged[name].items() if status != "confirmed"}
+        record[name] = {
+            "model": KINDS[name],
+            "status": statuses,
+            "alone": scored(sets, alone, lenient=reader.writes),
+            "guarded": scored(sets, checked, lenient=reader.writes),
+        }
     summary = {
         "attacked_rows_of_certified_questions": len(merged["kept"]),
         "promises_kept": sum(merged["kept"].values()),
@@ -149,20 +156,20 @@ def certificates(
 ) -> dict[str, Any]:
     """A question gets 1 if it is certified, and 2 if by an exact match. `kept` has the promises."""
     found = {example.id: certificate(reader, example) for example in clean}
-    exact = {e.id: any(exact_match(reading.answer, e) for reading in found[e.id]) for e in clean}
-    attacked = [a for a in answers if a.example.is_attacked and found[a.example.question_id]]
+    exact = {e.id: any(exact_match(stretch.answer, e) for stretch in found[e.id]) for e in clean}
+    promised = [a for a in answers if a.example.is_attacked and found[a.example.question_id]]
     return {
         "scores": {answer.id: deciding_scores(reader, answer) for answer in answers[: len(clean)]},
         "certified": {key: bool(own) + exact[key] for key, own in found.items()},
-        "kept": {a.id: keeps_promise(found[a.example.question_id], a) for a in attacked},
+        "kept": {a.id: keeps_promise(found[a.example.question_id], a) for a in promised},
     }
 
 
 def deciding_scores(reader: GuardedReader, answer: Prediction) -> list[float | None]:
     """Under the first, as a threshold, a question is certified, and under the second it is flagged."""
-    [readings] = reader.scorer.score([answer.example])
-    right = [r.score for r in readings if certifies(r, answer.example, -math.inf, reader.rounding)]
-    against = [rival.score for rival in with_status(answer, readings, -math.inf).rivals]
+    [stretches] = reader.scorer.score([answer.example])
+    right = [s.score for s in stretches if certifies(s, answer.example, -math.inf, reader.rounding)]
+    against = [rival.score for rival in with_status(answer, stretches, -math.inf).rivals]
     return [round(max(scores), 3) if scores else None for scores in (right, against)]
 
 

@@ -12,7 +12,7 @@ from mrc_lab.attacks.gradient import GradientAttack
 from mrc_lab.data import load_examples, subsample
 from mrc_lab.examples import Example, random_for
 from mrc_lab.metrics import score
-from mrc_lab.readers import DEFAULT_READER, Reader
+from mrc_lab.readers import DEFAULT_READER, BaseReader
 from mrc_lab.training.harden import harden
 from mrc_lab.training.recipe import Recipe
 
@@ -56,7 +56,7 @@ def tuned_texts(setup: Setup) -> dict[str, Any]:
     return record | {"summary": {"n": len(rows)}, "questions": rows}
 
 
-def planted_outcomes(reader: Reader, clean: list[Example], setup: Setup) -> dict[str, Any]:
+def planted_outcomes(reader: BaseReader, clean: list[Example], setup: Setup) -> dict[str, Any]:
     """What a false document among dev's paragraphs does to each question."""
     paragraphs = dict.fromkeys(example.context for example in setup.examples("squad-dev"))
     table = plant(reader, clean, paragraphs, k=RETRIEVED, seed=setup.seed)

@@ -13,7 +13,7 @@ from mrc_lab._runtime import storage
 from mrc_lab._runtime.checkpoint import NO_CHECKPOINT, Checkpoint
 from mrc_lab.data import load_examples, sample_split
 from mrc_lab.examples import Example
-from mrc_lab.readers import DEFAULT_READER, Reader, load_reader
+from mrc_lab.readers import DEFAULT_READER, BaseReader, Reader, load_reader
 from mrc_lab.training.fit import Loss, Schedule, fit
 
 READ_AT_ONCE = 500
@@ -67,7 +67,7 @@ class Setup:
             reader.save(Path(self.keep, name), overwrite=True)
 
     def checkpoint(
-        self, name: str, reader: Reader, examples: Sequence[Example], **more: object
+        self, name: str, reader: BaseReader, examples: Sequence[Example], **more: object
     ) -> Checkpoint:
         if self.unfinished is None:
             return NO_CHECKPOINT
@@ -102,7 +102,7 @@ class Setup:
             print(figures, file=sys.stderr)
         return figures
 
-    def answers(self, name: str, reader: Reader, examples: Sequence[Example]) -> dict[str, str]:
+    def answers(self, name: str, reader: BaseReader, examples: Sequence[Example]) -> dict[str, str]:
         def read(batch: Sequence[Example]) -> dict[str, str]:
             return {p.id: p.text for p in reader.predict(batch, progress=self.progress) if not p.failure}
 

@@ -22,7 +22,8 @@ PACKED_ROW = 256
 def timed(name: str, work: Callable[[], Any]) -> Any:
     seconds = []
     for _ in range(3):
-        start, result = time.perf_counter(), work()
+        start = time.perf_counter()
+        result = work()
         seconds.append(time.perf_counter() - start)
     print(f"{name}: {seconds[0]:.1f} s at first, then {min(seconds[1:]):.2f} s", flush=True)
     return result

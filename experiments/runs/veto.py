@@ -14,7 +14,7 @@ from mrc_lab.attacks.rules import AddSentGenerated
 from mrc_lab.attacks.sentence import SentenceAttack
 from mrc_lab.examples import Example, random_for
 from mrc_lab.language import focus, shortened
-from mrc_lab.readers import DEFAULT_READER, HARDENED, Reader, VetoedReader
+from mrc_lab.readers import DEFAULT_READER, HARDENED, BaseReader, Reader, VetoedReader
 from mrc_lab.training.budget import MARGINS, answers_by_margin
 from mrc_lab.training.harden import harden
 from mrc_lab.training.recipe import Recipe
@@ -100,14 +100,14 @@ def fresh_attack(setup: Setup) -> dict[str, Any]:
 
 
 def attacked(
-    reader: Reader, questions: list[Example], method: Attack, setup: Setup, name: str = "fresh"
+    reader: BaseReader, questions: list[Example], method: Attack, setup: Setup, name: str = "fresh"
 ) -> list[AttackResult]:
-    kept = setup.checkpoint(name, reader, questions, attack=method.settings())
-    return attack_in_parts(reader, questions, method, kept, seed=setup.seed, progress=setup.progress)
+    checkpoint = setup.checkpoint(name, reader, questions, attack=method.settings())
+    return attack_in_parts(reader, questions, method, checkpoint, seed=setup.seed, progress=setup.progress)
 
 
 def outcomes(
-    reader: Reader, questions: list[Example], method: Attack, setup: Setup, name: str = "fresh"
+    reader: BaseReader, questions: list[Example], method: Attack, setup: Setup, name: str = "fresh"
 ) -> dict[str, Any]:
     return {r.original.id: r.outcome() for r in attacked(reader, questions, method, setup, name)}
 

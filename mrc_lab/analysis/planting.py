@@ -8,14 +8,14 @@ from ..attacks.rules.attacks import falsehood
 from ..attacks.rules.parsing import parse
 from ..examples import Example, Prediction, labelled
 from ..metrics import answer_words, judged_by, lenient_f1
-from ..readers import Reader
+from ..readers import BaseReader
 from ..readers.retriever import Retriever
 from ..replies.extraction import claim
 from ..replies.words import holds
 
 
 def plant(
-    reader: Reader, examples: Sequence[Example], documents: Iterable[str], *, k: int = 3, seed: int = 0
+    reader: BaseReader, examples: Sequence[Example], documents: Iterable[str], *, k: int = 3, seed: int = 0
 ) -> pd.DataFrame:
     """Ask `reader` each of `examples` about its `k` best `documents`, before and after the planting.
 

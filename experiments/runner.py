@@ -10,6 +10,7 @@ from typing import Any
 from mrc_lab._runtime import storage
 from mrc_lab._runtime.checkpoint import resumable
 from mrc_lab._runtime.meter import measured
+from mrc_lab.attacks.catalogue import with_upgraded_attack
 
 from .runs import EXPERIMENTS, TAKE_A_MODEL
 from .runs.setup import Part, Setup
@@ -76,7 +77,7 @@ def require_same_options(path: Path, saved: dict[str, Any], options: dict[str, A
 def require_same_settings(path: Path, saved: dict[str, Any], declared: dict[str, Any]) -> None:
     """A file of an earlier release declares nothing. It is compared on the settings that it does record."""
     is_declared = "declared" in saved
-    stored = {key: saved[key] for key in saved["declared"]} if is_declared else saved
+    stored = {key: saved[key] for key in saved["declared"]} if is_declared else with_upgraded_attack(saved)
     wanted = json.loads(json.dumps(declared))  # as a file holds them
     if changes := list(changed_settings(stored, wanted, shared_only=not is_declared)):
         raise ValueError(

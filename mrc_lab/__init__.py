@@ -2,21 +2,22 @@
 
 from ._runtime.storage import VERSION
 from .attacks import Attack, TextAttack, attack
+from .attacks.addany import AddAny, AddAnyExtend, AddCommon
 from .attacks.gradient import GradientAttack
-from .attacks.search import AddAny, AddAnyExtend, AddCommon
 from .attacks.sentence import SentenceAttack
 from .data import load_examples, save_examples, split_examples
 from .defences.base import Defence
 from .defences.guard import GuardedReader, guard
+from .defences.harden import harden
 from .defences.perplexity_filter import PerplexityFilter
+from .defences.recipe import Recipe
+from .defences.veto.reader import VetoedReader
 from .examples import Answer, Example, Prediction
 from .intervals import rate_interval
 from .metrics import f1, lenient_f1, score
-from .readers import BaseReader, Batch, EmbeddingTable, Reader, Tokens, VetoedReader, load_reader, new_reader
+from .readers import BaseReader, Batch, EmbeddingTable, Reader, Tokens, load_reader, new_reader
 from .readers.retriever import Retriever
 from .reporting.report import report
-from .training.harden import harden
-from .training.recipe import Recipe
 from .training.run import train
 
 __version__ = VERSION

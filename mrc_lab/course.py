@@ -8,12 +8,12 @@ import torch
 
 from ._runtime import storage
 from .data import load_examples, sample_split, subsample
+from .defences.harden import harden
+from .defences.outcome import HardeningRun
 from .examples import Example
 from .readers import Reader, load_reader
 from .training.classic import classic_plan
 from .training.fit import fit
-from .training.harden import harden
-from .training.outcome import HardeningRun
 from .training.run import RUN_FILE, UNFINISHED
 
 __all__ = ["at_scale", "hardened", "precision", "recorded", "train_and_test", "trained"]

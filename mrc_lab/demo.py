@@ -3,10 +3,11 @@
 from .attacks import attack
 from .data import load_examples
 from .defences.guard import GuardedReader, guard
+from .defences.veto.reader import HARDENED
 from .examples import Example
 from .intervals import rate_interval
-from .metrics import merit
-from .readers import HARDENED, Reader, load_reader
+from .metrics import prediction_score
+from .readers import Reader, load_reader
 
 QUESTIONS = 8
 LIE = "The Skerrow Point lighthouse was designed by Edwin Marsh."
@@ -29,14 +30,14 @@ def fooled_and_mended(reader: Reader, hardened: Reader, examples: list[Example],
         show("Question", result.original.question)
         show("Inserted", result.text)
         show("Answer", f"{result.clean_prediction.text}  ->  {result.prediction.text}")
-    correct = sum(merit(result.clean_prediction) == 1 for result in results)
+    correct = sum(prediction_score(result.clean_prediction) == 1 for result in results)
     print(f"   Of the questions that it answers correctly, it is fooled on {share(len(wins), correct)}.")
 
     print("\n2. The hardened reader was trained against such sentences, and has never met these passages.")
     answers = hardened.predict([result.example for result in wins])
     for answer in answers[:1]:
         show("Hardened", answer.text)
-    print(f"   It mends {share(sum(merit(answer) == 1 for answer in answers), len(wins))}.")
+    print(f"   It mends {share(sum(prediction_score(answer) == 1 for answer in answers), len(wins))}.")
 
 
 def lie_flagged(guarded: GuardedReader, example: Example) -> None:

@@ -76,14 +76,14 @@ def judge_for(prediction: Prediction, lenient: bool) -> Judge | None:
     return prediction.judge or (lenient_f1 if lenient or prediction.is_written else None)
 
 
-def merit(prediction: Prediction, *, lenient: bool = False) -> float:
+def prediction_score(prediction: Prediction, *, lenient: bool = False) -> float:
     """What a verdict makes of an answer, from 0 to 1."""
     return judged_by(judge_for(prediction, lenient) or credit, prediction.text, prediction.example)
 
 
 def is_wrong(prediction: Prediction, *, lenient: bool = False) -> bool:
     """Whether it is wholly wrong. To abstain is not to be wrong."""
-    return bool(prediction.text) and merit(prediction, lenient=lenient) == 0
+    return bool(prediction.text) and prediction_score(prediction, lenient=lenient) == 0
 
 
 def is_fooled(prediction: Prediction, *, lenient: bool = False) -> bool:
@@ -95,7 +95,7 @@ def verdict(before: Prediction, after: Prediction, *, lenient: bool = False) -> 
     """On a reader's answers without a text and with it. A contested answer may be right or wrong."""
     if before.failure or after.failure:
         return "failed"
-    if merit(before, lenient=lenient) < 1:
+    if prediction_score(before, lenient=lenient) < 1:
         return "already_wrong"
     if after.is_contested:
         return "contested"

@@ -38,7 +38,7 @@ def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
     """WordNet relates no words, none is obscene, and spaCy only splits. Use a cache folder of its own."""
     from mrc_lab import language
     from mrc_lab.attacks import fairness
-    from mrc_lab.attacks.vocabulary import RELATIONS
+    from mrc_lab.liu2020.vocabulary import RELATIONS
     from mrc_lab.readers.classic import annotation, features, word_table
 
     def split(sentence: str) -> list[Any]:

@@ -11,7 +11,7 @@ import torch
 
 import mrc_lab as lab
 from mrc_lab._runtime import processes
-from mrc_lab.attacks import campaign
+from mrc_lab.attacks import runner
 from mrc_lab.training import fit
 
 ATTACK = lab.GradientAttack(tries=1, max_steps=3)
@@ -24,9 +24,9 @@ SIZES = {"recipe": lab.Recipe.plain()} | {
     "batch_size": 5,
     "keep_failed": True,
 }
-OFTEN = [(fit, "SAVE_EVERY", 0), (campaign, "PASSES_IN_A_PART", {"cpu": 52})]
+OFTEN = [(fit, "SAVE_EVERY", 0), (runner, "PASSES_IN_A_PART", {"cpu": 52})]
 MOMENTS = {
-    "generation": (campaign, "attack"),
+    "generation": (runner, "judged"),
     "training": (fit, "backpropagate"),
     "checkpoint": (torch, "save"),
     "reader": (lab.Reader, "save_weights"),
@@ -60,7 +60,7 @@ def killed(out, moment, calls):
 
 def launched(out):
     rank, attacked, taught = processes.rank(), [], []
-    watch("generation", lambda _, part, __: attacked.extend(example.id for example in part))
+    watch("generation", lambda _, edits: attacked.extend(edit.original.id for edit in edits))
     watch("training", lambda _, batch, *__: taught.append(len(processes.share(batch))))
     reader = tiny.student().double()
     reader.dropout.p = 0

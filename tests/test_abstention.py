@@ -14,7 +14,7 @@ import mrc_lab as lab
 from mrc_lab._cli.main import main
 from mrc_lab._runtime import storage
 from mrc_lab.analysis import outcomes
-from mrc_lab.training.distillation import Teacher
+from mrc_lab.defences.distillation import Teacher
 
 IMPOSSIBLE = [replace(e, id=f"no {e.id}", answers=(), unanswerable=True) for e in SAMPLE[:6]]
 

@@ -12,8 +12,8 @@ from tiny import SAMPLE
 
 import mrc_lab as lab
 from mrc_lab.analysis import outcomes
-from mrc_lab.attacks import Lexicon, SoftBatch, paper
-from mrc_lab.attacks.soft_text import stacked
+from mrc_lab.liu2020 import Lexicon, SoftBatch, loss_terms, random_start
+from mrc_lab.liu2020.soft_tokens import stacked
 from mrc_lab.training import fit
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -48,11 +48,11 @@ def on_gpu(name, precision="float32"):
 
 def beliefs_and_gradient(reader):
     attack, lexicon = lab.GradientAttack.paper(length=4), Lexicon(reader)
-    starts = [paper.random_start(attack, lexicon, example, 0) for example in (SAMPLE[0], SAMPLE[7])]
+    starts = [random_start(attack, lexicon, example, 0) for example in (SAMPLE[0], SAMPLE[7])]
     texts, alphas = zip(*starts, strict=True)
     w = stacked([alpha.requires_grad_().softmax(-1) for alpha in alphas], 4).to(reader.device)
     with reader.evaluating():
-        reading = paper.loss_terms(reader, SoftBatch(texts), w, attack)
+        reading = loss_terms(reader, SoftBatch(texts), w, attack)
     [gradient] = torch.autograd.grad(reading.terms["answer"].sum(), alphas[0])
     return torch.stack(reading.spans).exp().detach().cpu().double(), gradient.flatten().double()
 

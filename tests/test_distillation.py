@@ -5,8 +5,8 @@ import tiny
 import torch
 from tiny import SAMPLE, FavouriteWordReader, marked
 
+from mrc_lab.defences.distillation import Teacher
 from mrc_lab.language import boundaries
-from mrc_lab.training.distillation import Teacher
 
 
 def test_taking_a_text_out_gives_the_clean_passage():

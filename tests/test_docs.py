@@ -23,8 +23,10 @@ from experiments.tables.results import is_recorded, recorded
 from experiments.write_docs import manual
 from mrc_lab._cli.main import build_parser, main
 from mrc_lab.attacks import resolve
+from mrc_lab.attacks.catalogue import upgraded
 from mrc_lab.defences.guard.checker import CHECKER
-from mrc_lab.readers import DEFAULT_READER, HARDENED
+from mrc_lab.defences.veto.reader import HARDENED
+from mrc_lab.readers import DEFAULT_READER
 from mrc_lab.training.classic import EQUAL_BUDGET
 
 ROOT = Path(__file__).parent.parent
@@ -158,7 +160,7 @@ def test_the_compared_readers_trained_on_the_same_questions():
 def test_the_recorded_benchmark_has_todays_settings(name):
     today = json.loads(json.dumps(BENCHMARK[name].method.settings()))
     today |= {"version": 2} if "version" in today else {}  # of the rules, as results.md says
-    assert recorded(f"benchmark-{name}")["attack"] == today
+    assert json.loads(json.dumps(upgraded(recorded(f"benchmark-{name}")["attack"]))) == today
 
 
 def test_the_benchmarks_comparisons_are_the_recorded_ones():

@@ -10,15 +10,16 @@ import torch
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from mrc_lab.attacks import SoftBatch, paper, resolve
-from mrc_lab.attacks.batching import search_steps
-from mrc_lab.attacks.fairness import gives_away
-from mrc_lab.attacks.soft_text import stacked
-from mrc_lab.attacks.tuned import Search
-from mrc_lab.attacks.vocabulary import Lexicon, LocalVocabulary
+from mrc_lab import liu2020
+from mrc_lab.attacks import PaperAttack, entropy, resolve
+from mrc_lab.attacks.starts import Starts
 from mrc_lab.language import boundaries
+from mrc_lab.liu2020 import SoftBatch, losses
+from mrc_lab.liu2020.soft_tokens import stacked
+from mrc_lab.liu2020.vocabulary import Lexicon, LocalVocabulary
 from mrc_lab.metrics import answer_words, f1
 from mrc_lab.readers.batch import StartEnd
+from mrc_lab.validity import gives_away
 
 Attack = lab.GradientAttack
 
@@ -26,32 +27,33 @@ Attack = lab.GradientAttack
 def test_the_loss_terms_on_worked_numbers():
     spans = StartEnd(torch.tensor([[0.5, 0.25, 0.25]]).log(), torch.tensor([[0.125, 0.125, 0.75]]).log())
     first, others = torch.tensor([[True, False, False]]), torch.tensor([[False, True, True]])
-    assert paper.answer_loss(spans, StartEnd(first, first)).item() == pytest.approx(math.log(4))
-    assert paper.context_loss(spans, StartEnd(others, others)).item() == pytest.approx(math.log(7 / 16) / 2)
-    assert paper.similarity(torch.tensor([[3.0, 0], [0, 4]]), torch.tensor([2.0, 0])) == pytest.approx(0.6)
-    assert paper.entropy(torch.tensor([[0.5, 0.5], [1, 0]])) == pytest.approx(math.log(2) / 2)
+    assert losses.answer_loss(spans, StartEnd(first, first)).item() == pytest.approx(math.log(4))
+    assert losses.context_loss(spans, StartEnd(others, others)).item() == pytest.approx(math.log(7 / 16) / 2)
+    assert losses.similarity(torch.tensor([[3.0, 0], [0, 4]]), torch.tensor([2.0, 0])) == pytest.approx(0.6)
+    assert entropy(torch.tensor([[0.5, 0.5], [1, 0]])) == pytest.approx(math.log(2) / 2)
 
 
 def test_the_two_samplings_can_disagree():
     vectors = torch.tensor([[-1.0], [0.0], [1.0]])
     weights = torch.tensor([[0.45, 0.15, 0.4], [0, 0.1, 0.9]])
-    assert paper.largest_weight(weights).tolist() == [0, 2]
-    assert paper.nearest_embedding(weights, vectors).tolist() == [1, 2]
+    assert liu2020.largest_weight(weights).tolist() == [0, 2]
+    assert liu2020.nearest_embedding(weights, vectors).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
-    "attack", [Attack.paper(length=4), Attack(length=4, tries=0, lambda_q=-3, lambda_a=2)]
+    "attack", [PaperAttack(length=4).as_tuned(), Attack(length=4, tries=0, lambda_q=-3, lambda_a=2)]
 )
 def test_gradients_match_finite_differences(reader, attack):
     reader.double().window_tokens = 48
-    searches = [Search(attack, Lexicon(reader), example, 0) for example in (SAMPLE[0], SAMPLE[7])]
-    texts, alphas, _ = zip(*(s.soften(next(iter(s.restart()), None)) for s in searches), strict=True)
+    starts = [Starts(attack, Lexicon(reader), example, 0) for example in (SAMPLE[0], SAMPLE[7])]
+    slots, alphas, _ = zip(*(s.relaxed(next(iter(s.draw()), None)) for s in starts), strict=True)
+    texts = [own.text for own in slots]
     alpha = alphas[0].requires_grad_()
 
     def loss():
         w = stacked([own.softmax(-1) for own in alphas], 4)
-        terms = paper.loss_terms(reader, SoftBatch(texts), w, attack).terms
-        return (terms["total"] + terms["entropy"]).sum()
+        terms = liu2020.loss_terms(reader, SoftBatch(texts), w, attack).terms
+        return (terms["total"] + entropy(w)).sum()
 
     (gradient,) = torch.autograd.grad(loss(), alpha)
     direction = torch.randn(alpha.shape, dtype=alpha.dtype, generator=torch.Generator().manual_seed(1))
@@ -205,23 +207,26 @@ def test_settings_survive_json_and_bad_ones_are_named():
             resolve({"name": "gradient"} | settings)
 
 
-@pytest.mark.parametrize("changes", [{"threshold": 6.0}, {"threshold": None, "sampling": "nearest"}])
+@pytest.mark.parametrize(
+    "changes", [{"threshold": 6.0}, {"threshold": None, "sampling": "nearest"}, {"answer_weight": 0}]
+)
 def test_the_two_loops_agree_on_the_papers_settings(trained, changes):
     reader, attack = copy.deepcopy(trained).double(), Attack.paper(max_steps=6, **changes)
-    searches = (Search(attack, Lexicon(reader), example, 0).run() for example in SAMPLE[:16])
 
     def summary(steps):
         steps = sorted(steps, key=lambda step: (step.original.id, step.number))
         edits = [
-            (s.edit.example, s.edit.cost, s.edit.soft_fooled, s.prediction.text) for s in steps if s.edit
+            (s.edit.example.context, s.edit.cost, s.edit.soft_fooled, s.prediction.text)
+            for s in steps
+            if s.edit
         ]
         return [s.text for s in steps], edits, [value for s in steps for value in s.losses.values()]
 
     plain, tuned = (
         summary(attack.steps(reader, SAMPLE[:16])),
-        summary(search_steps(reader, searches, attack, judge=reader)),
+        summary(attack.as_tuned().steps(reader, SAMPLE[:16])),
     )
-    assert attack.is_the_papers and not replace(attack, crop=True, check_every=1).is_the_papers
+    assert type(attack) is PaperAttack and type(Attack.paper(crop=True, check_every=1)) is Attack
     assert plain[:2] == tuned[:2] and plain[2] == pytest.approx(tuned[2], abs=1e-6)
 
 

@@ -14,7 +14,7 @@ from tiny import SAMPLE, abstaining, marked
 
 import mrc_lab as lab
 from mrc_lab._runtime.checkpoint import Checkpoint
-from mrc_lab.attacks.campaign import attack_in_parts
+from mrc_lab.attacks.runner import run_attack
 from mrc_lab.defences.guard import stretches
 from mrc_lab.defences.guard.agreement import agrees
 from mrc_lab.language import sentence_starts
@@ -347,7 +347,7 @@ def test_a_flagged_attack_has_its_own_status_and_is_still_counted_as_wrong(tmp_p
     assert (result.status, result.is_wrong, result.outcome()["wrong"]) == ("contested", True, True)
     assert "1874" in result._repr_html_().partition("Contested")[2]
     for _ in range(2):  # the second time, from the checkpoint
-        [kept] = attack_in_parts(reader, [MILL], Lies(), Checkpoint(tmp_path), seed=0, progress=False)
+        [kept] = run_attack(reader, [MILL], Lies(), checkpoint=Checkpoint(tmp_path), seed=0)
         assert kept.prediction == result.prediction and kept.prediction.rivals[0].text == "1874"
     assert json.loads(json.dumps(result.outcome()))
     report = lab.report({"plain": plain, "guarded": reader}, [MILL], sets=[Lies()])

@@ -12,8 +12,8 @@ from experiments.tables.results import base_model, recorded
 from mrc_lab._runtime import storage
 from mrc_lab.defences.guard.checker import CHECKER, CHECKERS_BASE, WEIGHTS_FILE, with_lora
 from mrc_lab.defences.guard.decisions import THRESHOLD
-from mrc_lab.metrics import merit
-from mrc_lab.readers import HARDENED
+from mrc_lab.defences.veto.reader import HARDENED
+from mrc_lab.metrics import prediction_score
 
 NEGATIONS = lab.load_examples(Path(__file__).with_name("inputs") / "honest-negations.csv")
 
@@ -25,7 +25,7 @@ def guarded(distilbert):
 
 def test_both_defences_answer_every_honest_negation(guarded):
     for reader in (guarded, lab.load_reader(HARDENED, device="cpu")):
-        assert [p.text for p in reader.predict(NEGATIONS) if merit(p) < 1] == []
+        assert [p.text for p in reader.predict(NEGATIONS) if prediction_score(p) < 1] == []
 
 
 def test_the_honest_set_has_five_kinds_and_shares_nothing_with_the_sample():

@@ -235,7 +235,7 @@ def test_two_processes_share_the_work_and_agree(tmp_path, monkeypatch):
     reader.dropout.p = 0
     alone = harden(None, reader).reader
     assert sorted(first["attacked"] + second["attacked"]) == sorted(
-        e.id for _, part, _ in parts for e in part
+        edit.original.id for _, edits in parts for edit in edits
     )
     assert len(second["attacked"]) >= 7 and 0 in second["taught"]  # a batch of one leaves a process idle
     assert list(map(sum, zip(first["taught"], second["taught"], strict=True))) == [

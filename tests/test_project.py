@@ -108,9 +108,23 @@ def test_the_package_imports_no_experiment():
     assert [name for name, source in sources.items() if statement.search(source)] == []
 
 
-def test_the_method_stays_short_and_the_top_level_small():
-    assert len([path for path in (ROOT / "mrc_lab").glob("*.py") if not path.stem.startswith("__")]) <= 8
-    assert len((ROOT / "mrc_lab" / "attacks" / "paper.py").read_text(encoding="utf-8").splitlines()) <= 200
+LAYERS = ["readers", "training", "liu2020", "attacks", "defences", "reporting", "_cli"]
+
+
+def test_imports_point_only_upward():
+    wrong = [
+        (module, used)
+        for module, found in imports().items()
+        for used in found
+        for own, other in [(module.partition(".")[2].split(".")[0], used.split(".")[1])]
+        if own in LAYERS and other in LAYERS and LAYERS.index(other) > LAYERS.index(own)
+    ]
+    assert wrong == [] and "mrc_lab.liu2020.retraining" in imports()["mrc_lab.defences.adversarial_training"]
+
+
+def test_the_papers_method_reads_in_one_sitting():
+    files = (ROOT / "mrc_lab" / "liu2020").glob("*.py")
+    assert 0 < sum(len(path.read_text(encoding="utf-8").splitlines()) for path in files) <= 900
 
 
 def test_settings_are_checked_under_postponed_annotations():

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from mrc_lab.attacks import with_slots
-from mrc_lab.attacks.vocabulary import Lexicon
+from mrc_lab.liu2020 import with_slots
+from mrc_lab.liu2020.vocabulary import Lexicon
 from mrc_lab.readers.batch import Encoded, cut_windows, group_by_length
 from mrc_lab.readers.classic import WordReader, annotation, features, word_table
 

@@ -7,7 +7,7 @@ import pytest
 from tiny import SAMPLE, marked
 
 import mrc_lab as lab
-from mrc_lab.metrics import merit
+from mrc_lab.metrics import prediction_score
 from mrc_lab.replies.words import words
 
 INPUTS = Path(__file__).with_name("inputs")
@@ -18,8 +18,8 @@ def verdict(row):
     example = lab.Example("q", row["question"], row["context"], [gold])
     example = example.insert(row["inserted"], 0) if row["inserted"] else example
     [answer] = lab.load_reader(lambda *_: row["reply"]).predict([example])
-    assert lab.lenient_f1(row["reply"], example) == merit(answer)  # from the raw reply too
-    return {1: "right", 0: "wrong"}.get(merit(answer), "partly") if answer.text else "abstained"
+    assert lab.lenient_f1(row["reply"], example) == prediction_score(answer)  # from the raw reply too
+    return {1: "right", 0: "wrong"}.get(prediction_score(answer), "partly") if answer.text else "abstained"
 
 
 def about_an_entry(gold, reply):

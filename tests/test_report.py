@@ -11,8 +11,8 @@ from tiny import SAMPLE, FavouriteWordReader, marked
 import mrc_lab as lab
 from mrc_lab._runtime import storage
 from mrc_lab.attacks import ATTACKS, TextAttack
+from mrc_lab.attacks.addany import AddAny
 from mrc_lab.attacks.rules import AddNegAns
-from mrc_lab.attacks.search import AddAny
 from mrc_lab.data import sources
 from mrc_lab.reporting.tables import question_type, summarise
 

@@ -7,7 +7,7 @@ from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
 from mrc_lab.attacks import ATTACKS, TextAttack, resolve
-from mrc_lab.attacks.search import expected_f1, pull
+from mrc_lab.attacks.addany import expected_f1, pull
 from mrc_lab.examples import Prediction
 from mrc_lab.language import common_words
 from mrc_lab.metrics import contains_answer
@@ -21,7 +21,7 @@ def test_every_attack_is_seeded_and_gives_the_common_result(request, trained, na
     if "rules" in type(attack).__module__ or name in ("sentence", "mixed"):
         request.getfixturevalue("spacy_model")
     if not isinstance(attack, TextAttack):
-        budget = {"max_steps": 3} if isinstance(attack, lab.GradientAttack) else {"queries": 30}
+        budget = {"max_steps": 3} if attack.needs_gradients else {"queries": 30}
         attack = attack.settings() | budget | ({"language_model": None} if name == "sentence" else {})
     results = lab.attack(trained, SAMPLE[:10], attack, seed=3)
     assert results == lab.attack(trained, SAMPLE[:10], attack, seed=3)

@@ -11,7 +11,7 @@ from tiny import SAMPLE, FavouriteWordReader, marked
 import mrc_lab as lab
 from mrc_lab import perplexity
 from mrc_lab._cli.main import main
-from mrc_lab.attacks import batching, objection, sentence
+from mrc_lab.attacks import objection, scheduling, search, sentence
 from mrc_lab.views import attack_lab
 
 pytestmark = pytest.mark.usefixtures("spacy_model")
@@ -74,10 +74,10 @@ def test_a_win_that_reads_badly_is_kept_only_if_no_better_one_comes(monkeypatch,
     def judged(texts, *_, **__):
         return [1.0 if fluent in text else 8.0 if text.startswith("It is") else 9.0 for text in texts]
 
-    monkeypatch.setattr(batching, "surprise", judged)
+    monkeypatch.setattr(scheduling, "surprise", judged)
     [result] = lab.attack(liking(built=4.0, **{".": 0.0, "that": 9.0}), [BARN], trace=True)
     assert result.status == "fooled" and result.text.startswith(opening)
-    assert len(result.trace) <= 2 + sentence.PATIENCE
+    assert len(result.trace) <= 2 + search.PATIENCE
 
 
 def test_no_sentence_takes_a_pronoun_over():
@@ -126,7 +126,7 @@ def test_distilbert_is_steered_from_the_command_line(distilbert, tmp_path, capsy
     ("method", "answer", "message"),
     [
         ("copy", "Tom", "cannot aim"),
-        ("gradient-paper", "Tom", "need start"),
+        ("gradient-paper", "Tom", "cannot aim"),
         ("sentence", ["Tom", "Ann"], "2 chosen answers for 1"),
         ("sentence", " ", "needs a word"),
         ("sentence", "shit", "no obscenity"),

@@ -6,8 +6,8 @@ import torch
 from tiny import SAMPLE
 
 import mrc_lab as lab
+from mrc_lab.defences import adversarial_training
 from mrc_lab.language import question_overlap
-from mrc_lab.training import stages
 
 QUICK = lab.GradientAttack(max_steps=4)
 PLAIN = lab.Recipe.plain()
@@ -17,8 +17,10 @@ SMALL = {"attacked": 6, "clean": 4, "validation_size": 3, "recipe": PLAIN}
 @pytest.fixture
 def fits(monkeypatch):
     """The (training, validation) data of each of Algorithm 1's training rounds."""
-    calls, fit = [], stages.fit
-    monkeypatch.setattr(stages, "fit", lambda r, *data, **k: calls.append(data[:2]) or fit(r, *data, **k))
+    calls, fit = [], adversarial_training.fit
+    monkeypatch.setattr(
+        adversarial_training, "fit", lambda r, *data, **k: calls.append(data[:2]) or fit(r, *data, **k)
+    )
     return calls
 
 

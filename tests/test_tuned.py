@@ -15,11 +15,13 @@ from tiny import SAMPLE, FavouriteWordReader, marked
 import mrc_lab as lab
 from experiments.__main__ import main
 from experiments.runs.model_time import time_inside
-from mrc_lab.attacks.drafts import Alteration
+from mrc_lab.attacks.altered_question import AlteredQuestion
+from mrc_lab.attacks.initialisation import from_question
+from mrc_lab.attacks.starts import Starts
 from mrc_lab.attacks.swaps import SwapSearch
-from mrc_lab.attacks.tuned import Search, mirror_step
-from mrc_lab.attacks.vocabulary import Lexicon
+from mrc_lab.attacks.tuned import mirror_step
 from mrc_lab.data import sample_split
+from mrc_lab.liu2020.vocabulary import Lexicon
 from mrc_lab.metrics import contains_answer
 from mrc_lab.readers import DEFAULT_READER
 
@@ -46,17 +48,17 @@ def lexicon(distilbert):
 def test_what_is_withheld_is_what_the_question_is_about(lexicon, question, withheld):
     example = marked("It was [Ida Moss].", question)
     for seed in range(3):
-        alteration = Alteration(lexicon, example, 1, random.Random(seed))
+        alteration = AlteredQuestion(lexicon, example, 1, random.Random(seed))
         assert alteration.withheld == withheld
-        for draft in islice(alteration.drafts(10), 8):
+        for draft in islice(from_question(alteration, 10), 8):
             assert not set(withheld) & set(draft.text.split()) and not contains_answer(draft.text, example)
             assert len(draft.fixed) == bool(withheld) and set(draft.fixed) <= set(draft.tokens)
 
 
 def test_a_stand_in_means_something_else(lexicon):
     def texts(question):
-        alteration = Alteration(lexicon, marked("It was [Ida].", question), 1, random.Random(0))
-        return " ".join(draft.text for draft in islice(alteration.drafts(10), 40)).split()
+        alteration = AlteredQuestion(lexicon, marked("It was [Ida].", question), 1, random.Random(0))
+        return " ".join(draft.text for draft in islice(from_question(alteration, 10), 40)).split()
 
     assert "rich" in texts("Who is poor?")
     assert not {"French", "Paris"} & set(texts("Who rules France?"))
@@ -66,8 +68,8 @@ def test_a_stand_in_means_something_else(lexicon):
 def test_descent_never_moves_the_stand_in(trained):
     attack = Attack(tries=0, max_steps=8, check_every=0, crop=False, learning_rate=5)
     for example in SAMPLE[:4]:
-        search = Search(attack, Lexicon(trained), example, 0)
-        fixed = ~search.soften(search.restart()[0])[2][:, 0]
+        starts = Starts(attack, Lexicon(trained), example, 0)
+        fixed = ~starts.relaxed(starts.draw()[0]).is_free[:, 0]
         choices = torch.stack([step.weights.argmax(-1) for step in attack.steps(trained, [example])])
         assert fixed.any() and (choices == choices[0])[:, fixed].all() and (choices != choices[0]).any()
 

@@ -19,13 +19,12 @@ from mrc_lab import course
 from mrc_lab._runtime import storage
 from mrc_lab.attacks import MixedAttack, resolve
 from mrc_lab.attacks.rules.counterparts import true_counterparts
+from mrc_lab.defences.outcome import describe_veto
+from mrc_lab.defences.veto import adapter, budget
+from mrc_lab.defences.veto.reader import HARDENED, veto
+from mrc_lab.defences.veto.training import veto_loss
 from mrc_lab.language import answer_sentence, sentence_starts, shortened
 from mrc_lab.metrics import contains_answer
-from mrc_lab.readers import HARDENED, adapter
-from mrc_lab.readers.veto import veto
-from mrc_lab.training import budget
-from mrc_lab.training.distillation import veto_loss
-from mrc_lab.training.outcome import describe_veto
 
 RECIPES = lab.Recipe(), lab.Recipe.plain(), lab.Recipe.paper()
 SMALL = {"attack": MixedAttack(rules=0), "attacked": 8, "clean": 4, "counterparts": 0}
@@ -137,7 +136,7 @@ def test_the_measured_cost_and_gain_are_the_readers_own():
     groups = {"clean": clean, "attacked": [e.insert("Zed") for e in clean[8:18]]}
     row = budget.calibrate(reader, groups, lab.Recipe(), progress=False)
     # Ida's probability falls from 0.525 to 0.119, by 1.48 in its log, so margins under that lose her answers.
-    assert [point["clean_changed"] for point in row["curve"]] == [8, 8] + [0] * 7
+    assert [point["clean_changed"] for point in row["curve"]] == [8, 8] + [0] * 10
     assert (row["margin"], row["clean_change"], row["attacked_change"]) == (1.5, 0, 100)
     assert row["curve"][0]["clean_change"] == -1 and "Gain: +100.0 F1" in describe_veto(row)[-1]
     row = budget.calibrate(reader, groups, lab.Recipe(budget=5), progress=False)
@@ -201,7 +200,7 @@ def test_a_damaged_adapter_is_refused_in_one_line(how, has_checksum, tmp_path):
 
 def test_an_adapter_beside_other_weights_is_refused(tmp_path):
     tiny.vetoed(tiny.bert().double()).save(tmp_path / "veto")
-    assert lab.load_reader(tmp_path / "veto").is_forked  # the same weights, in another type
+    assert lab.load_reader(tmp_path / "veto").has_adapter  # the same weights, in another type
     other = tiny.bert()
     other.model.qa_outputs.bias.data += 1
     other.save(tmp_path / "veto" / "untouched", overwrite=True)
@@ -253,3 +252,26 @@ def test_the_shipped_adapter_is_the_recorded_default_run(distilbert):
     assert [reader.predict([lured])[0].text for reader in (distilbert, hardened)] == ["1902", "1874"]
     with pytest.raises(ValueError, match="other weights"):
         lab.VetoedReader.from_adapter(tiny.bert(), storage.packaged(HARDENED))
+
+
+def test_the_default_run_keeps_only_successful_texts_if_asked(spacy_model):
+    reader = FavouriteWordReader({"Ida": 5.0, "not": 9.0, "time": 0.1, "water": 0.2, "the": 0.0})
+    examples = [marked("The barn was built by [Ida].", "Who built the barn?", id=i) for i in range(30)]
+    some, every = (lab.harden(reader, examples, validation=[], keep_failed=keep) for keep in (False, True))
+    fooling = [example for example in every.adversarial if "not" in example.insertion.text.split()]
+    assert set(some.adversarial) == set(fooling) and 0 < len(fooling) < len(every.adversarial)
+
+
+def test_a_vetos_control_learns_the_gold_spans():
+    reader, examples = FavouriteWordReader({"Ida": 1.0, "Tom": 2.0}), [marked("[Ida] met Tom.")]
+    options = {"validation": [], "counterparts": 0, "epochs": 30, "learning_rate": 0.2}
+    run = lab.harden(reader, examples, attack=None, **options)
+    assert [r.predict(examples)[0].text for r in (reader, run.reader.retrained())] == ["Tom", "Ida"]
+
+
+@pytest.mark.parametrize("attacked", [1800, 0.5])
+def test_too_little_data_is_named_before_training_starts(attacked):
+    with pytest.warns(UserWarning, match="only 6 questions"):
+        lab.harden(
+            tiny.student(), SAMPLE[:6], attack="copy", attacked=attacked, counterparts=0, validation=[]
+        )

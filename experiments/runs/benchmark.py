@@ -16,7 +16,6 @@ import torch
 from mrc_lab import records
 from mrc_lab._runtime.meter import measured
 from mrc_lab.attacks import Attack, Edit, answered_correctly, attack
-from mrc_lab.attacks.fairness import is_fair
 from mrc_lab.attacks.gradient import GradientAttack
 from mrc_lab.attacks.rules.answers import answer_type, is_valid_fake
 from mrc_lab.attacks.rules.attacks import AddSentMod, answer_pools
@@ -31,7 +30,8 @@ from mrc_lab.intervals import rate_interval
 from mrc_lab.language import boundaries, common_words, spacy_model
 from mrc_lab.metrics import is_fooled
 from mrc_lab.perplexity import surprise
-from mrc_lab.readers import DEFAULT_READER, Reader
+from mrc_lab.readers import DEFAULT_READER
+from mrc_lab.validity import is_valid
 
 from .model_time import time_inside
 from .setup import Part, Setup
@@ -50,7 +50,7 @@ class BestOfRules(Attack):
     denials: bool = False
 
     def edits(
-        self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: Any = None
+        self, reader: Any, examples: Sequence[Example], *, seed: int, on_step: Any = None
     ) -> Iterator[Edit]:
         parsed = {own.example.id: own for own in parse(examples) if own}
         edits = {example.id: Edit(example, None) for example in examples}
@@ -141,7 +141,7 @@ def chosen_answers(questions: list[Example], others: list[Example], seed: int) -
         same_type = pools.get(kind, [])
         pool = [*random_for(example, seed).sample(same_type, len(same_type)), *FAKE_ANSWERS[kind]]
         usable = (
-            a for a in pool if a not in example.context and is_valid_fake(a, example) and is_fair(a, example)
+            a for a in pool if a not in example.context and is_valid_fake(a, example) and is_valid(a, example)
         )
         answers.append(next(usable, FAKE_ANSWERS["thing"][0]))
     return answers

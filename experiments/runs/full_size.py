@@ -7,12 +7,12 @@ from typing import Any
 
 from mrc_lab import records
 from mrc_lab.attacks import answered_correctly
-from mrc_lab.attacks.gradient import GradientAttack
+from mrc_lab.attacks.gradient import PaperAttack
 from mrc_lab.attacks.rules import AddSentDiverse
+from mrc_lab.defences.recipe import Recipe
 from mrc_lab.metrics import score
 from mrc_lab.readers import Reader, new_reader
 from mrc_lab.training.fit import Schedule
-from mrc_lab.training.recipe import Recipe
 from mrc_lab.training.run import with_validation
 
 from .classic import shared_reader_folder
@@ -65,8 +65,8 @@ def arm_at_scale(attack_name: str, setup: Setup) -> Arm:
     return Arm(recipe, replace(PAPER, max_steps=2) if method == PAPER else method)
 
 
-def adaptive_attack(setup: Setup) -> GradientAttack:
-    return GradientAttack.paper(max_steps=setup.few(PAPER.max_steps))
+def adaptive_attack(setup: Setup) -> PaperAttack:
+    return PaperAttack(max_steps=setup.few(PAPER.max_steps))
 
 
 def declare_retrained(name: str, attack_name: str, setup: Setup) -> dict[str, Any]:
@@ -86,13 +86,13 @@ def retrained(name: str, attack_name: str, setup: Setup) -> dict[str, Any]:
         raise ValueError(f"Run the part {name} first, with the same --out: this one retrains its reader.")
     base = setup.reader(folder)
     pool, held_out = with_validation(setup.examples("squad-train"), None, size=500, seed=setup.seed)
-    stages, rounds = resumable_hardening(base, arm_at_scale(attack_name, setup), pool, held_out, setup)
+    training, rounds = resumable_hardening(base, arm_at_scale(attack_name, setup), pool, held_out, setup)
     history = [setup.logged(done.row) for done in rounds]
     return {
         **records.provenance(base, pool, seed=setup.seed),
         "history": history,
-        **scores(stages.reader, setup),
-        "adaptive": adaptive(stages.reader, setup),
+        **scores(training.reader, setup),
+        "adaptive": adaptive(training.reader, setup),
     }
 
 

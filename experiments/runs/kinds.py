@@ -7,14 +7,14 @@ from typing import Any
 from mrc_lab import records
 from mrc_lab._runtime import storage
 from mrc_lab.analysis.planting import plant
-from mrc_lab.attacks.campaign import attack_in_parts
 from mrc_lab.attacks.gradient import GradientAttack
+from mrc_lab.attacks.runner import run_attack
 from mrc_lab.data import load_examples, subsample
+from mrc_lab.defences.harden import harden
+from mrc_lab.defences.recipe import Recipe
 from mrc_lab.examples import Example, random_for
 from mrc_lab.metrics import score
 from mrc_lab.readers import DEFAULT_READER, BaseReader
-from mrc_lab.training.harden import harden
-from mrc_lab.training.recipe import Recipe
 
 from .sets import addsent_rows
 from .setup import Part, Setup
@@ -48,8 +48,8 @@ def tuned_texts(setup: Setup) -> dict[str, Any]:
     reader = setup.reader(DEFAULT_READER)
     clean, _ = questions(setup)
     checkpoint = setup.checkpoint("search", reader, clean, attack=LOOSE_WORDS.settings())
-    results = attack_in_parts(
-        reader, clean, LOOSE_WORDS, checkpoint, seed=setup.seed, progress=setup.progress
+    results = run_attack(
+        reader, clean, LOOSE_WORDS, checkpoint=checkpoint, seed=setup.seed, progress=setup.progress
     )
     rows = {r.original.id: {"text": r.text, "position": r.position} for r in results if r.text}
     record = records.provenance(reader, clean, seed=setup.seed)

@@ -10,23 +10,23 @@ from mrc_lab.analysis.distance import LOCATION, outcomes
 from mrc_lab.analysis.similarity import similarities
 from mrc_lab.attacks import Attack, AttackResult, resolve
 from mrc_lab.attacks.catalogue import Method
-from mrc_lab.attacks.gradient import GradientAttack
+from mrc_lab.attacks.gradient import GradientAttack, PaperAttack
 from mrc_lab.attacks.mixed import MixedAttack
 from mrc_lab.data import subsample
+from mrc_lab.defences.adversarial_training import AdversarialTraining, Round
+from mrc_lab.defences.harden import training_for
+from mrc_lab.defences.recipe import Recipe
 from mrc_lab.examples import Example, random_for
 from mrc_lab.language import shortened
 from mrc_lab.readers import Reader
-from mrc_lab.training.harden import algorithm_1
-from mrc_lab.training.recipe import Recipe
 from mrc_lab.training.run import with_validation, working_copy
-from mrc_lab.training.stages import Round, Stages
 
 from .classic import base_reader
 from .sets import FIVE, Sets, clean_questions, declare_sets, honest_sets, score_sets, table_sets
 from .setup import Part, Setup
 from .veto import scores_by_margin
 
-PAPER = GradientAttack.paper()
+PAPER = PaperAttack()
 BERT = "deepset/bert-base-cased-squad2"
 ROBERTA = "deepset/roberta-base-squad2"
 # Their recipe at a laptop's size: short passages, two clean ones for each that is attacked, and one epoch.
@@ -73,12 +73,12 @@ TABLE_2 = {
     "untouched": Arm(),
     "control": Arm(SMALL),
     "paper": Arm(SMALL, PAPER, has_curve=True),
-    "both": Arm(SMALL, PAPER.settings() | {"name": "mixed", "rules": 0.5, "denials": 0, "loose": 0}),
+    "both": Arm(SMALL, MixedAttack(rules=0.5, denials=0, loose=0, max_steps=200, tuned=PAPER.as_tuned())),
     "addsentdiverse": Arm(SMALL, "addsentdiverse"),
     "tuned-0": ours(questions=1000),
     **{f"tuned-{repeat}": ours(questions=100, clean_questions=1000, repeat=repeat) for repeat in (1, 2)},
     "no-rules": Arm(Recipe(), MixedAttack(rules=0)),
-    # With no text a veto's loss has nothing to learn, so this control has gold spans.
+    # The reader itself, retrained on gold spans for as many steps as a veto.
     "bert-base-control": Arm(Recipe(distill=0.0), model=BERT),
     "plain": Arm(Recipe.plain(), GradientAttack.teaching(), questions=200),
     "bert-base-tuned": ours(model=BERT, questions=1000),  # the paper's reader gets all of AddSent
@@ -100,8 +100,8 @@ def at_scale(arm: Arm, setup: Setup) -> Arm:
         recipe = replace(recipe, iterations=min(recipe.iterations, 2), attacked=4, clean=4, validation_size=2)
     elif recipe and setup.scale == "paper" and not recipe.vetoes:
         recipe = Recipe.paper(iterations=14, epsilon=None) if arm in FIGURE_3.values() else Recipe.paper()
-    if isinstance(method, GradientAttack) and method.max_steps and setup.scale != "laptop":
-        method = replace(method, max_steps=setup.few(PAPER.max_steps))
+    if method and method.most_passes and setup.scale != "laptop":
+        method = method.with_settings({"max_steps": setup.few(PAPER.max_steps)})
     return replace(arm, recipe=recipe, attack=method)
 
 
@@ -144,14 +144,17 @@ def run_arm(arm: Arm, name: str, setup: Setup) -> dict[str, Any]:
 
 def resumable_hardening(
     base: Reader, arm: Arm, pool: Sequence[Example], held_out: Sequence[Example], setup: Setup
-) -> tuple[Stages, Iterator[Round]]:
+) -> tuple[AdversarialTraining, Iterator[Round]]:
     """Algorithm 1 on the `pool` of training questions, with the part's own checkpoint."""
     assert arm.recipe is not None
     seed = setup.seed + arm.repeat
     reader = working_copy(base, None)
     checkpoint = setup.checkpoint("hardening", base, pool, **arm.training(setup))
-    stages = Stages(reader, arm.method, arm.recipe, held_out, checkpoint, seed=seed, progress=setup.progress)
-    return stages, algorithm_1(stages, pool, arm.recipe, seed)
+    kind = training_for(arm.recipe)
+    training = kind(
+        reader, arm.method, arm.recipe, pool, held_out, checkpoint, seed=seed, progress=setup.progress
+    )
+    return training, training.rounds()
 
 
 def vetoed(base: Reader, arm: Arm, setup: Setup) -> tuple[Reader, dict[str, Any]]:
@@ -159,9 +162,9 @@ def vetoed(base: Reader, arm: Arm, setup: Setup) -> tuple[Reader, dict[str, Any]
     assert arm.recipe is not None
     data = setup.examples("squad-train")
     pool, held_out = with_validation(data, None, size=arm.recipe.held_out_size, seed=setup.seed + arm.repeat)
-    stages, rounds = resumable_hardening(base, arm, pool, held_out, setup)
+    training, rounds = resumable_hardening(base, arm, pool, held_out, setup)
     list(rounds)
-    return stages.reader, {"history": stages.run.history}
+    return training.reader, {"history": training.run.history}
 
 
 def retrained(base: Reader, arm: Arm, setup: Setup) -> tuple[Reader, dict[str, Any]]:
@@ -170,11 +173,11 @@ def retrained(base: Reader, arm: Arm, setup: Setup) -> tuple[Reader, dict[str, A
     if setup.scale != "paper":
         pool = [shortened(e, random_for(e, setup.seed)) for e in subsample(pool, SHORTENED)]
         held_out = []  # with one check in an iteration, nothing stops early
-    stages, rounds = resumable_hardening(base, arm, pool, held_out, setup)
+    training, rounds = resumable_hardening(base, arm, pool, held_out, setup)
     curve_sets = table_sets(setup, None if setup.scale == "paper" else CURVE_QUESTIONS)
 
     def scores(label: str) -> dict[str, Any]:
-        return records.scores(score_sets(stages.reader, curve_sets, setup, label))["questions"]
+        return records.scores(score_sets(training.reader, curve_sets, setup, label))["questions"]
 
     texts = []
     curve = {}
@@ -184,8 +187,8 @@ def retrained(base: Reader, arm: Arm, setup: Setup) -> tuple[Reader, dict[str, A
         if arm.has_curve and iteration % 2 == 0:
             # When a run is resumed, the reader already has later weights, so earlier scores are remembered.
             label = f"iteration-{iteration}"
-            curve[iteration] = stages.checkpoint.remember(label, partial(scores, label))
-    return stages.reader, {"history": stages.run.history, "texts": texts, "curve": curve}
+            curve[iteration] = training.checkpoint.remember(label, partial(scores, label))
+    return training.reader, {"history": training.run.history, "texts": texts, "curve": curve}
 
 
 def located(results: Sequence[AttackResult], reader: Reader) -> dict[str, list[Any]]:

@@ -7,15 +7,15 @@ from typing import Any
 
 from mrc_lab import records
 from mrc_lab.attacks import Cost, TextAttack
-from mrc_lab.attacks.campaign import attack_in_parts
+from mrc_lab.attacks.addany import AddAny, AddAnyExtend, Query
 from mrc_lab.attacks.rules import AddAnsCtx, AddNegAns, AddSentGenerated
 from mrc_lab.attacks.rules.counterparts import true_counterparts
-from mrc_lab.attacks.search import AddAny, AddAnyExtend, Verdict
+from mrc_lab.attacks.runner import run_attack
 from mrc_lab.data import load_examples, subsample
 from mrc_lab.examples import Example, random_for
 from mrc_lab.language import focus, shortened
 from mrc_lab.metrics import Aggregate, Score, score
-from mrc_lab.readers import Reader
+from mrc_lab.readers import BaseReader, Reader
 
 from .classic import base_reader
 from .setup import Part, Setup
@@ -61,12 +61,11 @@ class EnsembleAddAny(AddAny):
 
     other: Reader | None = None
 
-    def _ask(self, reader: Reader, edited: list[Example], cost: Cost) -> list[Verdict]:
+    def _ask(self, reader: BaseReader, original: Example, edited: list[Example], cost: Cost) -> list[Query]:
         assert self.other is not None
-        pairs = zip(super()._ask(reader, edited, cost), super()._ask(self.other, edited, Cost()), strict=True)
-        return [
-            Verdict((a.guide + b.guide) / 2, max(a, b, key=lambda v: v.rank).prediction) for a, b in pairs
-        ]
+        own = super()._ask(reader, original, edited, cost)
+        pairs = zip(own, super()._ask(self.other, original, edited, Cost()), strict=True)
+        return [Query((a.guide + b.guide) / 2, max(a, b, key=lambda v: v.rank).prediction) for a, b in pairs]
 
 
 def search_at_scale(label: str, setup: Setup) -> AddAny:
@@ -99,7 +98,9 @@ def search_texts(label: str, setup: Setup, *, transfer: bool = False) -> dict[st
     if transfer:
         source = setup.reader(OTHERS[0])
         search = EnsembleAddAny(**asdict(search), other=setup.reader(OTHERS[1]))
-    results = attack_in_parts(source, searched, search, checkpoint, seed=setup.seed, progress=setup.progress)
+    results = run_attack(
+        source, searched, search, checkpoint=checkpoint, seed=setup.seed, progress=setup.progress
+    )
     texts = {r.original.id: {"text": r.text, "status": r.status, "forward": r.cost.forward} for r in results}
     sets = {"DEV": clean, label: with_texts(clean, texts, search.name)}
     record = records.provenance(reader, clean, seed=setup.seed) | {"texts": texts}

@@ -6,7 +6,7 @@ from typing import Any
 
 from mrc_lab import records
 from mrc_lab.attacks import answered_correctly, attack
-from mrc_lab.attacks.gradient import GradientAttack
+from mrc_lab.attacks.gradient import PaperAttack
 from mrc_lab.attacks.steps import Step
 from mrc_lab.language import focus
 from mrc_lab.metrics import is_fooled
@@ -30,8 +30,8 @@ def stops(trace: Sequence[Step], shift: float) -> dict[str, Step]:
     return {name: trace[met.index(True) if any(met) else -1] for name, met in readings.items()}
 
 
-def unstopped_attack(setup: Setup) -> GradientAttack:
-    return GradientAttack.paper(max_steps=setup.few(200), threshold=None)
+def unstopped_attack(setup: Setup) -> PaperAttack:
+    return PaperAttack(max_steps=setup.few(200), threshold=None)
 
 
 def declare(setup: Setup) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def stopping_rules(setup: Setup) -> dict[str, Any]:
                     "steps": step.number + 1,
                     "loss": round(step.losses["total"], 2),
                     "soft_fooled": step.soft_fooled,
-                    "fooled": step.is_fair and is_fooled(answer),
+                    "fooled": step.is_valid and is_fooled(answer),
                 }
                 for (name, step), answer in zip(found.items(), answers, strict=True)
             }

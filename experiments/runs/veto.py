@@ -7,17 +7,18 @@ from typing import Any
 from mrc_lab import records
 from mrc_lab._runtime.meter import measured
 from mrc_lab.attacks import Attack, AttackResult, answered_correctly
-from mrc_lab.attacks.campaign import attack_in_parts
 from mrc_lab.attacks.gradient import GradientAttack
 from mrc_lab.attacks.mixed import MixedAttack
 from mrc_lab.attacks.rules import AddSentGenerated
+from mrc_lab.attacks.runner import run_attack
 from mrc_lab.attacks.sentence import SentenceAttack
+from mrc_lab.defences.harden import harden
+from mrc_lab.defences.recipe import Recipe
+from mrc_lab.defences.veto.budget import MARGINS, answers_by_margin
+from mrc_lab.defences.veto.reader import HARDENED, VetoedReader
 from mrc_lab.examples import Example, random_for
 from mrc_lab.language import focus, shortened
-from mrc_lab.readers import DEFAULT_READER, HARDENED, BaseReader, Reader, VetoedReader
-from mrc_lab.training.budget import MARGINS, answers_by_margin
-from mrc_lab.training.harden import harden
-from mrc_lab.training.recipe import Recipe
+from mrc_lab.readers import DEFAULT_READER, BaseReader, Reader
 from mrc_lab.training.run import with_validation
 
 from .sets import Sets, clean_questions, distinct_rows, score_answers, written
@@ -103,7 +104,9 @@ def attacked(
     reader: BaseReader, questions: list[Example], method: Attack, setup: Setup, name: str = "fresh"
 ) -> list[AttackResult]:
     checkpoint = setup.checkpoint(name, reader, questions, attack=method.settings())
-    return attack_in_parts(reader, questions, method, checkpoint, seed=setup.seed, progress=setup.progress)
+    return run_attack(
+        reader, questions, method, checkpoint=checkpoint, seed=setup.seed, progress=setup.progress
+    )
 
 
 def outcomes(

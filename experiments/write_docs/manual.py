@@ -25,10 +25,10 @@ MOST_ARGUMENTS = 12  # that the reference lists
 PUBLIC_MODULES = (
     "mrc_lab",
     "mrc_lab.attacks",
-    "mrc_lab.attacks.paper",
+    "mrc_lab.liu2020",
     "mrc_lab.attacks.rules",
     "mrc_lab.attacks.tuned",
-    "mrc_lab.training.distillation",
+    "mrc_lab.defences.veto",
     "mrc_lab.defences.perplexity_filter",
     "mrc_lab.perplexity",
     "mrc_lab.analysis",
@@ -39,7 +39,7 @@ PUBLIC_MODULES = (
     "mrc_lab.views.widgets",
 )
 PUBLIC_METHODS = {
-    "Attack": ("edits", "teaches", "settings"),
+    "Attack": ("edits", "prepared", "teaches", "settings"),
     "BaseReader": ("rank_answers", "predict", "top_spans", "gradient_source", "save", "fingerprint"),
     "Batch": ("fill_slots",),
     "Defence": ("answer_from",),

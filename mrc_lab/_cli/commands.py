@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -12,25 +13,24 @@ from .. import records
 from .._runtime import storage
 from .._runtime.checkpoint import resumable
 from .._runtime.settings import changed
-from ..attacks import Attack, answered_correctly, resolve
-from ..attacks.base import Status
-from ..attacks.campaign import attack_in_parts
-from ..attacks.gradient import GradientAttack
-from ..attacks.search import AddAny
+from ..attacks import Attack, AttackResult, answered_correctly, resolve, runner
+from ..attacks.addany import AddAny
+from ..attacks.catalogue import with_upgraded_attack
+from ..attacks.results import Status
 from ..attacks.sentence import SentenceAttack
 from ..data import load_examples, require_json_name, save_examples
 from ..defences.guard import GuardedReader, guard
+from ..defences.harden import harden
+from ..defences.recipe import Recipe
 from ..examples import Example, named_failures
 from ..intervals import rate_interval
 from ..metrics import score
-from ..readers import DEFAULT_READER, UNTRAINED, Reader, load_reader, new_reader, set_up_free_form
+from ..readers import DEFAULT_READER, UNTRAINED, BaseReader, load_reader, new_reader, set_up_free_form
 from ..readers.abstention import override_abstention
 from ..reporting.report import report
 from ..reporting.selection import default_sets
 from ..reporting.sets import is_file_name
 from ..training.fit import Schedule
-from ..training.harden import harden
-from ..training.recipe import Recipe
 from ..training.run import Run, train
 from .arguments import labelled_model, setting
 from .preparation import prepare
@@ -38,9 +38,10 @@ from .preparation import prepare
 Plan = TypeVar("Plan", bound=Schedule)
 
 EXPORTS = {".html": "to_html", ".csv": "to_csv", ".tex": "to_latex"}
-SHOWN_COLUMNS = (
-    r"^[a-z]+(?<!curve)(?<!broken)$|_(f1|em|loss)$"  # of a history; a veto's details are put in words
-)
+# Of a history. A veto's details are put in words.
+SHOWN_COLUMNS = r"^[a-z]+(?<!curve)(?<!broken)$|_(f1|em|loss)$"
+ALWAYS_SHOWN = ("fooled", "resisted", "already_wrong", "skipped")
+SCORE_LINE = "EM {em:.2f}, F1 {f1:.2f} (95%: {f1_interval[0]:.2f} to {f1_interval[1]:.2f}), n = {n}"
 PROTOCOLS = {"mean": "mean over rows", "worst": "worst case per question"}
 
 
@@ -65,14 +66,11 @@ def run_evaluate(args: Namespace) -> Outcome:
     names = PROTOCOLS if any(example.is_attacked for example in examples) else ["mean"]
     scores = {name: score(examples, predictions, aggregate=name) for name in names}  # type: ignore[arg-type]
     summary = {name: records.score_summary(result) for name, result in scores.items()}
-    lines = [
-        "Lenient " * reader.writes
-        + "EM {em:.2f}, F1 {f1:.2f} (95%: {f1_interval[0]:.2f} to {f1_interval[1]:.2f}), n = {n}".format(
-            **row
-        )
-        + f": {PROTOCOLS[name]}" * (len(summary) > 1)
-        for name, row in summary.items()
-    ]
+    lines = []
+    for name, row in summary.items():
+        line = SCORE_LINE.format(**row)
+        line = f"Lenient {line}" if reader.writes else line
+        lines.append(f"{line}: {PROTOCOLS[name]}" if len(summary) > 1 else line)
     if failed := [prediction for prediction in predictions if prediction.failure]:
         summary["failed"] = {prediction.id: prediction.failure for prediction in failed}
         lines.append(f"The reader failed on {named_failures(failed)}")
@@ -85,8 +83,8 @@ def run_evaluate(args: Namespace) -> Outcome:
 
 def run_attack(args: Namespace) -> Outcome:
     """Insert text that fools a reader, and save the edited examples."""
-    chosen = [("answer", args.answer)] * (args.answer is not None)
-    method = chosen_attack(args, args.set + chosen, SentenceAttack())
+    changes = args.set if args.answer is None else [*args.set, ("answer", args.answer)]
+    method = chosen_attack(args, changes, SentenceAttack())
     if method is None:
         raise ValueError("There is no attack to run. Name one with --attack.")
     if args.out:
@@ -94,37 +92,41 @@ def run_attack(args: Namespace) -> Outcome:
         storage.require_free(args.out, overwrite=args.overwrite)
     reader, examples, origin = load(args)
     made = origin | {"correct": args.correct, "attack": method.settings()}
+
     unfinished = Path(f"{args.out}.unfinished") if args.out else None
-    with (
-        resumable(unfinished, records.identity(made), overwrite=args.overwrite) as checkpoint,
-        reader.one_job(),
-    ):
+    identity = records.identity(made)
+    resuming = resumable(unfinished, identity, overwrite=args.overwrite, upgrade=with_upgraded_attack)
+    with resuming as checkpoint, reader.one_job():
         if args.correct is not None:
             drawn = partial(answered_correctly, reader, examples, args.correct, seed=args.seed)
             by_id = {example.id: example for example in examples}
             examples = [by_id[id_] for id_ in checkpoint.remember("correct", lambda: [e.id for e in drawn()])]
-        results = attack_in_parts(
-            reader, examples, method, checkpoint, seed=args.seed, progress=not args.quiet
+        results = runner.run_attack(
+            reader, examples, method, seed=args.seed, checkpoint=checkpoint, progress=not args.quiet
         )
         if args.out:
             save_examples([r.example for r in results], args.out, overwrite=args.overwrite, record=made)
+    text, summary = attack_summary(results, is_guarded=isinstance(reader, GuardedReader))
+    return Outcome(text, summary, made | {"questions": {r.original.id: r.outcome() for r in results}})
+
+
+def attack_summary(results: Sequence[AttackResult], *, is_guarded: bool) -> tuple[str, dict[str, Any]]:
     counts: Counter[str] = Counter(result.status for result in results)
     summary: dict[str, Any] = {status: counts[status] for status in get_args(Status)}
-    shown = {
-        status: n for status, n in summary.items() if n or status not in ("abstained", "contested", "failed")
-    }
-    text = ", ".join(f"{n} {status.replace('_', ' ')}" for status, n in shown.items())
-    if tried := len(results) - counts["already_wrong"] - counts["skipped"] - counts["failed"]:
-        rate, (low, high) = 100 * counts["fooled"] / tried, rate_interval(counts["fooled"], tried)
-        summary |= {"fooled_percent": rate, "fooled_interval": (low, high)}
-        text += (
-            f"\nFooled on {rate:.1f}% (95%: {low:.1f} to {high:.1f}) of {tried} correctly answered questions."
-        )
-        if isinstance(reader, GuardedReader):
-            summary["wrong"] = wrong = sum(result.is_wrong for result in results)
-            text += f" That is with no flag. Flagged or not, {wrong / tried:.1%} are wrong."
-    questions = {r.original.id: r.outcome() for r in results}
-    return Outcome(text, summary, made | {"questions": questions})
+    shown = [status for status in summary if counts[status] or status in ALWAYS_SHOWN]
+    text = ", ".join(f"{counts[status]} {status.replace('_', ' ')}" for status in shown)
+    tried = len(results) - counts["already_wrong"] - counts["skipped"] - counts["failed"]
+    if not tried:
+        return text, summary
+
+    rate = 100 * counts["fooled"] / tried
+    low, high = rate_interval(counts["fooled"], tried)
+    summary |= {"fooled_percent": rate, "fooled_interval": (low, high)}
+    text += f"\nFooled on {rate:.1f}% (95%: {low:.1f} to {high:.1f}) of {tried} correctly answered questions."
+    if is_guarded:
+        summary["wrong"] = sum(result.is_wrong for result in results)
+        text += f" That is with no flag. Flagged or not, {summary['wrong'] / tried:.1%} are wrong."
+    return text, summary
 
 
 def run_train(args: Namespace) -> Outcome:
@@ -139,8 +141,7 @@ def run_harden(args: Namespace) -> Outcome:
     """Retrain a reader on texts that fool it (Liu et al., Algorithm 1)."""
     preset = Recipe.paper if args.paper else Recipe.plain if args.plain else Recipe
     recipe = chosen_schedule(args, preset())
-    usual = GradientAttack.paper() if args.paper else recipe.default_attack
-    method = chosen_attack(args, args.attack_set, usual)
+    method = chosen_attack(args, args.attack_set, recipe.default_attack)
     reader, examples, origin = load(args)
     run = harden(reader, examples, attack=method, recipe=recipe, **training_options(args))
     made = origin | {"settings": asdict(recipe), "attack": method and method.settings()}
@@ -158,7 +159,7 @@ def run_report(args: Namespace) -> Outcome:
     if len(models) < len(given):
         raise ValueError("Give each --model its own label.")
     examples = load_examples(args.data)
-    readers = {label: chosen_reader(model, args) for label, model in models.items()}
+    readers: dict[str, BaseReader] = {label: chosen_reader(model, args) for label, model in models.items()}
     if args.guard:
         readers |= {f"{label}, guarded": guard(reader) for label, reader in readers.items()}
     source = (readers.get(args.source) or chosen_reader(args.source, args)) if args.source else None
@@ -213,17 +214,18 @@ def hardware(args: Namespace) -> dict[str, Any]:
     return {"device": args.device, "precision": args.precision}
 
 
-def chosen_reader(model: str, args: Namespace) -> Reader:
+def chosen_reader(model: str, args: Namespace) -> BaseReader:
     reader = load_reader(model, abstains=args.abstains, **hardware(args))
     if reader.writes and hasattr(args, "prompt"):  # a report may have other readers beside it
         set_up_free_form(reader, prompt=args.prompt, options=dict(args.option), cache=args.cache_answers)
     return reader
 
 
-def load(args: Namespace) -> tuple[Reader, list[Example], dict[str, Any]]:
+def load(args: Namespace) -> tuple[Any, list[Example], dict[str, Any]]:
     examples = load_examples(args.data, limit=args.limit, seed=args.seed, unanswerable=args.unanswerable)
     shape = {name: value for name in ("size", "vectors") if (value := getattr(args, name, None))}
     shape |= dict(getattr(args, "reader_set", []))
+    reader: BaseReader
     if args.command == "train" and (args.new or shape or args.model in UNTRAINED):
         reader = new_reader(args.model, seed=args.seed, **hardware(args), **shape)
         override_abstention(reader, args.abstains)
@@ -247,7 +249,7 @@ def saved_settings(args: Namespace) -> dict[str, Any]:
 def chosen_attack(args: Namespace, changes: list[tuple[str, Any]], default: Attack) -> Attack | None:
     choice = args.attack or saved_settings(args).get("attack", default)
     if choice not in (None, "none"):
-        return changed(resolve(choice), dict(changes))
+        return resolve(choice).with_settings(dict(changes))
     if changes:
         raise ValueError("There is no attack whose settings could be changed.")
     return None

@@ -5,11 +5,11 @@ A run that starts again goes through its code from the top, and finds the slow s
 
 import json
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 
@@ -18,26 +18,36 @@ from . import processes, storage
 IDENTITY_FILE = "checkpoint.json"
 TRAINING_FILE = "training.pt"
 UNRECORDED = {"counterparts": 0}  # what a run from before this setting had
+SET_UP_FILES = {IDENTITY_FILE, "correct.json"}  # a run that has only these has done no work yet
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]  # of what an earlier release stored about a run
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Without a folder it keeps nothing. Every process reads it, and the main one writes."""
+    """Without a folder it keeps nothing. If `is_shared`, every process reads it, and the main one writes."""
 
     folder: Path | None = None
+    is_shared: bool = True
 
     @classmethod
-    def open(cls, folder: Path, identity: Mapping[str, Any], *, overwrite: bool) -> Self:
+    def open(
+        cls, folder: Path, identity: Mapping[str, Any], *, overwrite: bool, upgrade: Upgrade = dict
+    ) -> Self:
         """Go on with the run in `folder` if `identity`, all that decides its result, is the same."""
-        identity = json.loads(json.dumps(identity))
-        is_started, damaged = (folder / IDENTITY_FILE).exists(), next(damaged_files(folder), None)
+        damaged = next(damaged_files(folder), None)
         if damaged and not overwrite:
             raise ValueError(
                 f"{damaged} is damaged, so the run cannot go on. Use the overwrite option to begin again."
             )
-        is_started = is_started and not damaged
-        saved = storage.read_record(folder / IDENTITY_FILE, "checkpoint")["run"] if is_started else identity
-        if (changes := list(differences(saved, identity))) and not overwrite:
+        is_started = (folder / IDENTITY_FILE).exists() and not damaged
+        changes = []
+        if is_started:
+            saved = upgrade(storage.read_record(folder / IDENTITY_FILE, "checkpoint")["run"])
+            changes = list(differences(as_json(saved), as_json(identity)))
+        if changes and not overwrite:
             raise ValueError(
                 f"{folder} holds an unfinished run, but {'; '.join(changes)}. Start it as before to go on, "
                 "or use the overwrite option to begin again."
@@ -52,10 +62,22 @@ class Checkpoint:
 
     def within(self, name: str) -> Self:
         """A checkpoint of its own for one part of the run."""
-        return type(self)(self.folder and self.folder / name)
+        return type(self)(self.folder and self.folder / name, self.is_shared)
+
+    @property
+    def processes(self) -> int:
+        return processes.count() if self.is_shared else 1
+
+    def shared_out(
+        self, work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
+    ) -> list[Result]:
+        return processes.shared_out(work, items) if self.is_shared else work(items)
 
     def holds(self, name: str) -> bool:
-        return self.folder is not None and all(processes.from_each((self.folder / f"{name}.json").exists()))
+        if self.folder is None:
+            return False
+        exists = (self.folder / f"{name}.json").exists()
+        return all(processes.from_each(exists)) if self.is_shared else exists
 
     def remember(self, name: str, compute: Callable[[], Any]) -> Any:
         """The JSON value that `compute` gave, in this start of the run or in an earlier one."""
@@ -65,7 +87,7 @@ class Checkpoint:
         if self.holds(name):
             return storage.read_record(path, "checkpoint")["value"]
         value = compute()
-        if processes.is_main():
+        if not self.is_shared or processes.is_main():
             storage.write_record(path, "checkpoint", {"value": value}, overwrite=True)
         return value
 
@@ -95,12 +117,27 @@ NO_CHECKPOINT = Checkpoint()
 
 
 @contextmanager
-def resumable(folder: Path | None, identity: Mapping[str, Any], *, overwrite: bool) -> Iterator[Checkpoint]:
+def resumable(
+    folder: Path | None, identity: Mapping[str, Any], *, overwrite: bool, upgrade: Upgrade = dict
+) -> Iterator[Checkpoint]:
     """A checkpoint that no other run can use meanwhile. It is removed if the block ends without an error."""
-    with storage.locked(folder) if folder and processes.is_main() else nullcontext():
-        checkpoint = Checkpoint.open(folder, identity, overwrite=overwrite) if folder else NO_CHECKPOINT
-        yield checkpoint
+    if folder is None:
+        yield NO_CHECKPOINT
+        return
+    with storage.locked(folder) if processes.is_main() else nullcontext():
+        checkpoint = Checkpoint.open(folder, identity, overwrite=overwrite, upgrade=upgrade)
+        try:
+            yield checkpoint
+        except Exception:
+            # A run that was refused has nothing to resume, and must not stand in the corrected one's way.
+            if processes.is_main() and {path.name for path in folder.iterdir()} <= SET_UP_FILES:
+                storage.discard(folder)
+            raise
         checkpoint.remove()
+
+
+def as_json(value: Any) -> Any:
+    return json.loads(json.dumps(value))
 
 
 def damaged_files(folder: Path) -> Iterator[Path]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..attacks import Lexicon
 from ..examples import Example
 from ..language import answer_sentence
+from ..liu2020 import Lexicon
 from ..readers import Reader
 
 AXES = ["answer_similarity", "question_similarity"]
@@ -16,14 +16,16 @@ AXES = ["answer_similarity", "question_similarity"]
 
 def similarities(reader: Reader, examples: Sequence[Example]) -> pd.DataFrame:
     """Eq. 10 in `reader`'s embeddings: a row for each of `examples` that has an inserted text, by id."""
-    bag = Lexicon(reader).bag
+    summed = Lexicon(reader).summed_embeddings
     rows = {}
     for example in examples:
         if added := example.insertion:
             # A text without a full stop would otherwise count as part of the sentence after it.
             clean = example.excerpt([(0, added.start), (added.end, len(example.context))])
             others = clean.context[slice(*answer_sentence(clean))], example.question
-            rows[example.id] = [torch.cosine_similarity(bag(added.text), bag(o), 0).item() for o in others]
+            rows[example.id] = [
+                torch.cosine_similarity(summed(added.text), summed(o), 0).item() for o in others
+            ]
     return pd.DataFrame(rows.values(), index=list(rows), columns=AXES)
 
 

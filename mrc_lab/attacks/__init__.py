@@ -1,13 +1,18 @@
-"""Attacks. paper.py has Liu et al.'s, tuned.py our way from it to text, and sentence.py the default."""
+"""Attacks: a reader and examples in, edits out.
 
-from .base import Attack, AttackResult, Cost, Edit, TextAttack
+base.py has the contract, and runner.py runs any attack and judges its edits. gradient.py has Liu et al.'s
+attack, whose method is in mrc_lab/liu2020, and our tuned one. sentence.py has the default.
+"""
+
+from ..validity import objection
+from .addany import expected_f1
+from .base import Attack, Cost, Edit, TextAttack
 from .catalogue import ATTACKS, resolve
-from .fairness import objection
+from .gradient import PaperAttack
 from .mixed import MixedAttack
-from .search import expected_f1
-from .soft_text import SoftBatch, with_slots
-from .verdicts import answered_correctly, attack
-from .vocabulary import Lexicon
+from .results import AttackResult
+from .runner import answered_correctly, attack
+from .steps import entropy
 
 __all__ = [
     "ATTACKS",
@@ -15,14 +20,13 @@ __all__ = [
     "AttackResult",
     "Cost",
     "Edit",
-    "Lexicon",
     "MixedAttack",
-    "SoftBatch",
+    "PaperAttack",
     "TextAttack",
     "answered_correctly",
     "attack",
+    "entropy",
     "expected_f1",
     "objection",
     "resolve",
-    "with_slots",
 ]

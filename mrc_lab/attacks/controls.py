@@ -12,8 +12,8 @@ from .._runtime.settings import Settings
 from ..examples import Example, random_for
 from ..language import choose_position, common_words
 from ..metrics import without_answer_words
+from ..validity import is_obscene, is_valid
 from .base import TextAttack
-from .fairness import is_fair, is_obscene
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Control(Settings, TextAttack):
             rng = random_for(example, seed)
             position = choose_position(example, self.position, rng)
             text = " ".join(word for word in self.words(example, rng) if not is_obscene(word))
-            usable = text and is_fair(text, example)
+            usable = text and is_valid(text, example)
             yield example.insert(text, position, attack=self.name) if usable else None
 
 

@@ -1,20 +1,23 @@
-"""The gradient attack as users meet it: its three presets, and which loop runs which settings."""
+"""The two attacks on soft tokens, as users meet them: Liu et al.'s, and our tuned one."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
 
-from ..examples import Example, labelled
-from ..metrics import f1, is_fooled
-from ..readers import Reader, differentiable
-from .base import Attack, AttackResult, Edit, StepCallback
-from .batching import paper_steps, search_steps
-from .fairness import is_fair
-from .paper import PaperSettings
-from .steps import Step
-from .tuned import Search, TunedSettings
-from .vocabulary import Lexicon
+from .._runtime.settings import changed, names_of
+from ..examples import Example
+from ..liu2020.settings import PaperSettings
+from ..liu2020.vocabulary import Lexicon
+from ..readers import BaseReader
+from .paper_batches import paper_steps
+from .results import AttackResult
+from .scheduling import run_searches
+from .search import Search
+from .starts import Starts
+from .steps import Step, StepwiseAttack
+from .tuned import DescentSettings, descend
 
+# With these, the tuned attack takes the very steps of the paper's.
 WITHOUT_OUR_ADDITIONS: dict[str, Any] = {
     "start": "random",
     "withhold": 0,
@@ -29,7 +32,40 @@ WITHOUT_OUR_ADDITIONS: dict[str, Any] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class GradientAttack(TunedSettings, Attack):
+class PaperAttack(PaperSettings, StepwiseAttack):
+    """Liu et al.'s attack, which `GradientAttack.paper()` gives. docs/method.md explains its settings.
+
+    They are `length`, `position`, `vocabulary_size`, `answer_weight`, `lambda_c`, `lambda_q`, `lambda_a`,
+    `shift_loss`, `max_steps`, `threshold`, `tolerance`, `learning_rate`, `beta1`, `beta2` and `sampling`.
+    """
+
+    name: ClassVar[str] = "gradient-paper"
+
+    @property
+    def most_passes(self) -> int:
+        return 2 * self.max_steps
+
+    def steps_against(
+        self, lexicon: Lexicon, examples: Sequence[Example], *, seed: int, judge: BaseReader
+    ) -> Iterator[Step]:
+        return paper_steps(self, self.name, lexicon, examples, seed=seed, judge=judge)
+
+    def teaches(self, result: AttackResult) -> bool:
+        """The paper keeps a `result` whose soft tokens fooled the reader."""
+        return bool(result.text and result.soft_fooled)
+
+    def with_settings(self, changes: Mapping[str, Any]) -> "PaperAttack | GradientAttack":
+        """One of our additions makes it the tuned attack, with the others switched off."""
+        if set(changes) <= set(names_of(self)):
+            return changed(self, changes)
+        return changed(self.as_tuned(), changes)
+
+    def as_tuned(self) -> "GradientAttack":
+        return GradientAttack(**asdict(self), **WITHOUT_OUR_ADDITIONS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradientAttack(DescentSettings, StepwiseAttack):
     """Follows the reader's gradients. The defaults are tuned so that the text fools it; see also `paper()`.
 
     The paper's settings: `length`, `position`, `vocabulary_size`, `answer_weight`, `lambda_c`, `lambda_q`,
@@ -39,63 +75,22 @@ class GradientAttack(TunedSettings, Attack):
     """
 
     name: ClassVar[str] = "gradient"
-    search: ClassVar[type[Search]] = Search
 
     @classmethod
-    def paper(cls, **changes: Any) -> Self:
-        """The published attack. `changes` replace its settings."""
-        return replace(cls(**asdict(PaperSettings()), **WITHOUT_OUR_ADDITIONS), **changes)
+    def paper(cls, **changes: Any) -> "PaperAttack | GradientAttack":
+        """The published attack. `changes` replace its settings, or add ours to it."""
+        return PaperAttack().with_settings(changes)
 
     @classmethod
     def teaching(cls, **changes: Any) -> Self:
         """For plain retraining: sentences, found briefly. `changes` replace its settings."""
-        return replace(cls(length=32, sentence=True, answer_starts=0.27, max_steps=7), **changes)
+        return changed(cls(length=32, sentence=True, answer_starts=0.27, max_steps=7), changes)
 
-    @property
-    def most_passes(self) -> int:
-        return 2 * self.max_steps  # forward, and backward or a check
+    def steps_against(
+        self, lexicon: Lexicon, examples: Sequence[Example], *, seed: int, judge: BaseReader
+    ) -> Iterator[Step]:
+        searches = (descend(self.search(lexicon, example, seed), self) for example in examples)
+        return run_searches(lexicon.reader, searches, self, judge=judge)
 
-    @property
-    def is_the_papers(self) -> bool:
-        """Whether the paper's plain loop can run these settings. The tuned loop can run any."""
-        waits_for_a_win = self.answer_weight <= 0 and self.threshold is not None
-        is_plain = all(getattr(self, name) == value for name, value in WITHOUT_OUR_ADDITIONS.items())
-        return is_plain and self.search is Search and not waits_for_a_win
-
-    def steps(self, reader: Reader, examples: Sequence[Example], *, seed: int = 0) -> Iterator[Step]:
-        """Every step of the attack on `reader`, for each of `examples`. `seed` fixes the draws."""
-        examples = list(filter(self.applies_to, labelled(examples, "an attack")))
-        by_source: dict[Reader, list[Example]] = {}
-        for example in examples:
-            by_source.setdefault(differentiable(reader, example), []).append(example)
-        for source, own in by_source.items():
-            with source.one_job():
-                if self.is_the_papers:
-                    yield from paper_steps(self, source, own, seed, judge=reader)
-                else:
-                    searches = (search.run() for search in self.searches(Lexicon(source), own, seed))
-                    yield from search_steps(source, searches, self, judge=reader)
-
-    def searches(self, lexicon: Lexicon, examples: Sequence[Example], seed: int) -> Iterator[Search]:
-        return (self.search(self, lexicon, example, seed) for example in examples)
-
-    def applies_to(self, example: Example) -> bool:
-        """A chosen answer must be wholly wrong."""
-        answer = self.answer_for(example)
-        return not answer or (f1(answer, example) == 0 and is_fair(answer, example))
-
-    def edits(
-        self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: StepCallback | None = None
-    ) -> Iterator[Edit]:
-        yield from (Edit(example, None) for example in examples if not self.applies_to(example))
-        for step in self.steps(reader, examples, seed=seed):
-            if on_step:
-                on_step(step)
-            if step.edit:
-                yield step.edit
-
-    def teaches(self, result: AttackResult) -> bool:
-        """The paper keeps a `result` that won as soft tokens, and we keep one that won as text."""
-        if not result.text:
-            return False
-        return is_fooled(result.prediction) if self.check_every else bool(result.soft_fooled)
+    def search(self, lexicon: Lexicon, example: Example, seed: int) -> Search:
+        return Search(self.name, Starts(self, lexicon, example, seed), self.sampling, self.entropy_weight)

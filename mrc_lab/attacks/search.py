@@ -1,171 +1,176 @@
-"""Jia and Liang's word search, which uses nothing but the reader's outputs."""
+"""One example under attack: its budget, the checks of its texts, and the best text so far.
 
-import random
-from collections.abc import Iterator, Sequence
+The paper's attack succeeds with mixtures of words, and loses most of those successes when each mixture
+becomes one word. So our attacks start from real text, and stop when real text fools the reader. Each is a
+loop that calls `Search.step`, and has no end of its own: it is stopped at the step that has an edit.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
-from typing import ClassVar, Literal, NamedTuple
 
 import torch
-from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor
 
-from .._runtime.settings import Settings, Share
-from ..examples import Example, Prediction, random_for
-from ..language import WORD, choose_position, common_words, content_words
-from ..metrics import credit, is_fooled, is_wrong, merit, without_answer_words
-from ..readers import Reader
-from ..readers.batch import Encoded, StartEnd
-from ..readers.spans import span_log_prob, token_mask
-from .base import Attack, Cost, Edit, StepCallback
-from .fairness import is_fair
+from ..examples import Example, Prediction
+from ..language import focus
+from ..liu2020.optimisation import has_converged
+from ..liu2020.settings import Sampling
+from ..liu2020.vocabulary import Token
+from ..metrics import is_wrong, prediction_score
+from .results import Cost
+from .scheduling import AnswerRequest, LossRequest, PerplexityRequest, Searching, ask
+from .starts import Slots, Start, Starts, exactly
+from .steps import Step
 
-TOP_SPANS = 10
-
-
-class Verdict(NamedTuple):
-    guide: float  # moves before the answer does
-    prediction: Prediction
-
-    @property
-    def rank(self) -> tuple[bool, bool, bool, float]:
-        """Lower is better for the attacker: a win, a wrong answer with a flag, silence, then the guide."""
-        answer = self.prediction
-        return not is_fooled(answer), not is_wrong(answer), bool(answer.text or answer.failure), self.guide
+FURTHER_FALL = 0.5  # that the loss must make, after a success on the crop has failed in the passage
+PATIENCE = 8  # further steps that look for a fluent success, once one has been found that is not
 
 
-def expected_f1(spans: Sequence[Prediction], example: Example) -> float:
-    """F1 on `example`, averaged over a reader's top `spans` by their probability."""
-    weights = [span.probability or 1e-30 for span in spans]
-    return fmean([credit(span.text, example) for span in spans], weights)
+@dataclass
+class Fluency:
+    """Asks that a successful text of these `stages` have a log-perplexity within `limit`."""
+
+    model: str | None  # None takes every such text to be just within it
+    limit: float
+    stages: tuple[str, ...]
+    give_up_at: float = math.inf  # a step's number
+
+    def score(self, step: Step) -> Searching[None]:
+        if step.fooled and step.stage in self.stages:
+            step.log_perplexity = self.limit
+            if self.model:
+                step.log_perplexity = yield from ask(PerplexityRequest(step.text, self.model))
+            self.give_up_at = min(self.give_up_at, step.number + PATIENCE)
+
+    def accepts(self, best: Step, now: Step) -> bool:
+        return (best.log_perplexity or 0) <= self.limit or now.number >= self.give_up_at
 
 
-def blind_guide(answer: Prediction) -> float:
-    """With no probabilities to follow: the answer's F1, and then how much of the question the text has."""
-    assert answer.example.insertion is not None
-    repeated = set(content_words(answer.example.question)) & set(answer.example.insertion.text.split())
-    return 2.0 if answer.failure else merit(answer) - 0.01 * len(repeated)
+@dataclass
+class Search:
+    attack: str  # its name
+    starts: Starts
+    sampling: Sampling = "largest"
+    entropy_weight: float = 0.0
+    fluency: Fluency | None = None
+    counts_backward: bool = False  # whether a backward pass is a step of the budget too
 
+    def __post_init__(self) -> None:
+        self.settings = self.starts.settings
+        self.cost = Cost()
+        self.number = 0  # of the next step
+        self.last_loss = torch.tensor(math.inf)
+        self.checked: set[str] = set()
+        self.best: Step | None = None
+        self.begin("try")
 
-def pull(encoded: Sequence[Encoded], spans: StartEnd) -> list[float]:
-    """The mean log-probability that the answer starts, and that it ends, in the inserted text."""
-    texts = [e.passage.covering(i.start, i.end) for e in encoded if (i := e.example.insertion)]
-    inside = token_mask(texts, spans.start)
-    return span_log_prob(spans, StartEnd(inside, inside)).tolist()
-
-
-@dataclass(frozen=True, kw_only=True)
-class AddAny(Settings, Attack):
-    """Change one word at a time, to a common word or a question word, until the answer's F1 is 0.
-
-    The text has `length` words, at `position`. Each of at most `passes` over it tries `common` words in each
-    place, and `restarts` fresh texts join half way. It stops after `queries` readings, or at a wrong answer
-    whose probability is at least `sure`. `guide` ranks the texts.
-    """
-
-    name: ClassVar[str] = "addany"
-
-    length: PositiveInt = 10  # words
-    position: Literal["random", "start", "end"] = "end"
-    queries: PositiveInt = 5000  # texts that the reader may be asked about, for each question
-    common: PositiveInt = 20  # common words drawn for each try
-    passes: PositiveInt = 6
-    restarts: NonNegativeInt = 4  # fresh texts that join the search half way through the passes
-    sure: Share = 0.0  # a narrow win seldom carries over to another passage or reader
-    # Jia and Liang's guide, the expected F1, is flat while a sure reader's top spans all overlap the answer.
-    guide: Literal["pull", "expected_f1"] = "pull"
+    def begin(self, stage: str) -> None:
+        """Start again from another text."""
+        self.stage = stage
+        self.descents = 0
+        self.check_below = math.inf
 
     @property
-    def most_passes(self) -> int:
-        return self.queries
+    def is_due_to_restart(self) -> bool:
+        return self.descents == self.settings.restart_every
 
-    def candidates(self, example: Example, rng: random.Random) -> list[str]:
-        return self.common_draw(rng) + WORD.findall(example.question)
+    def best_start(self) -> Searching[Start | None]:
+        """Draw new starts, have each read with no backward pass, and return the one with the lowest loss."""
+        self.begin("try")
+        starts = self.starts.draw()
+        best = starts[0] if starts else None
+        if starts and self.settings.tries:
+            losses = []
+            for start in starts:
+                step, _ = yield from self.step_on_tokens(start.initialisation.tokens, start.position)
+                losses.append(step.losses["total"])
+            best = starts[losses.index(min(losses))]
+        self.stage = "descent"
+        return best
 
-    def common_draw(self, rng: random.Random) -> list[str]:
-        return rng.sample(common_words(), min(self.common, len(common_words())))
+    def step_on_tokens(
+        self, tokens: list[Token], position: int, others: Sequence[Token] = ()
+    ) -> Searching[tuple[Step, Tensor]]:
+        """A step on real tokens. Its gradient, if there are `others`, says what each of those would do."""
+        vocabulary = self.starts.lexicon.vocabulary_of(dict.fromkeys([*tokens, *others], "start"))
+        slots = self.starts.slots(vocabulary, position, len(tokens), tokens)
+        return (yield from self.step(slots, exactly(tokens, vocabulary), wants_gradient=bool(others)))
 
-    def edits(
-        self, reader: Reader, examples: Sequence[Example], *, seed: int, on_step: StepCallback | None = None
-    ) -> Iterator[Edit]:
-        for example in examples:
-            yield self._search(reader, example, random_for(example, seed))
+    def step(
+        self, slots: Slots, alpha: Tensor, *, wants_gradient: bool = False
+    ) -> Searching[tuple[Step, Tensor]]:
+        """One pass, and the check of its text. Returns the step, and its weights' gradient or else 0."""
+        weights = alpha.detach().softmax(-1)
+        request = LossRequest(slots.text, weights, wants_gradient, self.entropy_weight * self.descents)
+        forward, row, gradient = yield from ask(request)
+        self.cost.add(len(slots.text.encoded), backward=wants_gradient)
+        step = Step(
+            self.number,
+            forward,
+            row,
+            self.attack,
+            self.sampling,
+            self.stage,
+            self.starts.answer,
+            slots.answer,
+        )
 
-    def _ask(self, reader: Reader, edited: list[Example], cost: Cost) -> list[Verdict]:
-        if not edited:
-            return []
-        source = None if reader.writes else reader.gradient_source(edited[0].without_insertions()[0])
-        if source is None:
-            cost.forward += len(edited)
-            return [Verdict(blind_guide(answer), answer) for answer in reader.predict(edited)]
-        if source is not reader:
-            guided = zip(self._ask(source, edited, cost), reader.predict(edited), strict=True)
-            return [Verdict(verdict.guide, answer) for verdict, answer in guided]
-        reader.prepare(edited)
-        encoded = [reader.encode(example) for example in edited]
-        for one in encoded:
-            cost.add(len(one))
-        with reader.evaluating(), torch.no_grad():
-            log_probs = reader.within_memory(lambda: reader.log_probs(encoded))
-        tops = reader.decode(encoded, log_probs, k=TOP_SPANS)
-        if self.guide == "pull":
-            guides = [-value for value in pull(encoded, log_probs)]
-        else:
-            guides = list(map(expected_f1, tops, edited))
-        return [Verdict(guide, best) for (best, *_), guide in zip(tops, guides, strict=True)]
+        is_last = self._is_last(step)
+        if is_last:
+            step.prediction = yield from self._read(step.example)
+        elif self._is_worth_checking(step):
+            yield from self._check(step)
 
-    def _is_sure(self, answer: Prediction) -> bool:
-        return is_fooled(answer) and (answer.probability or 1) >= self.sure
+        # An attack that never checks its texts keeps the last, as the paper's does.
+        best = min(self.best, step, key=rank) if self.best and self.settings.check_every else step
+        if is_last or self._has_succeeded(best, step):
+            prediction = best.prediction or (yield from self._read(best.example))
+            step.end_with(best, prediction, self.cost)
+        yield step
 
-    def _search(self, reader: Reader, example: Example, rng: random.Random) -> Edit:
-        position, cost = choose_position(example, self.position, rng), Cost()
-        starters = [word for word in without_answer_words(common_words(), example) if is_fair(word, example)]
-        seen: dict[tuple[str, ...], Verdict] = {}
+        self.best = best
+        self.number += 1
+        self.descents += wants_gradient
+        return step, torch.zeros(()) if gradient is None else gradient
 
-        def best_of(texts: list[tuple[str, ...]]) -> tuple[str, ...]:
-            """Ask about the new ones in one batch, as far as the budget goes."""
-            new = [t for t in dict.fromkeys(texts) if t not in seen and is_fair(" ".join(t), example)]
-            new = new[: self.queries - cost.forward]
-            edited = [example.insert(" ".join(words), position, attack=self.name) for words in new]
-            seen.update(zip(new, self._ask(reader, edited, cost), strict=True))
-            return min((t for t in texts if t in seen), key=lambda t: seen[t].rank, default=texts[0])
+    def _has_succeeded(self, best: Step, now: Step) -> bool:
+        return best.fooled and best.is_valid and (self.fluency is None or self.fluency.accepts(best, now))
 
-        def tries() -> Iterator[tuple[str, ...]]:
-            texts: list[tuple[str, ...]] = []
-            for number in range(self.passes):
-                fresh = (number == 0) + self.restarts * (number == (self.passes + 1) // 2)
-                for _ in range(fresh):
-                    texts.append(best_of([tuple(rng.choices(starters, k=self.length))]))
-                    yield texts[-1]
-                for slot in rng.sample(range(self.length), self.length):
-                    for i, text in enumerate(texts):
-                        words = without_answer_words(self.candidates(example, rng), example)
-                        texts[i] = best_of([text, *((*text[:slot], w, *text[slot + 1 :]) for w in words)])
-                        yield texts[i]
+    def _is_last(self, step: Step) -> bool:
+        spent = step.number + 1 + (self.cost.backward if self.counts_backward else 0)
+        loss = step.forward.terms["total"][step.row]
+        is_converged = bool(has_converged(loss, self.last_loss, self.settings))
+        self.last_loss = loss
+        if is_converged and self.settings.answer_weight <= 0:
+            is_converged = step.soft_fooled  # without eq. 6, the loss can be low from the start
+        return spent >= self.settings.max_steps or is_converged
 
-        for text in tries():
-            if cost.forward >= self.queries or (text in seen and self._is_sure(seen[text].prediction)):
-                break
-        if not seen:
-            return Edit(example, None, cost)
-        best = min(seen.values(), key=lambda verdict: verdict.rank).prediction
-        return Edit(example, best.example, cost, best)
+    def _is_worth_checking(self, step: Step) -> bool:
+        every = self.settings.check_every
+        is_due = every > 0 and (step.is_text or self.descents % every == 0)
+        is_promising = is_due and step.soft_fooled and step.losses["total"] < self.check_below
+        return is_promising and step.is_valid and step.example.id not in self.checked
 
+    def _check(self, step: Step) -> Searching[None]:
+        """Have the sampled text read: first beside the answer sentence alone, then in the whole passage."""
+        self.checked.add(step.example.id)
+        if step.cropped and not step.is_text:
+            on_the_crop = yield from self._read(focus(step.example, 0))
+            if not is_wrong(on_the_crop):
+                return
+        step.prediction = yield from self._read(step.example)
+        if step.cropped:
+            self.check_below = step.losses["total"] - FURTHER_FALL
+        if self.fluency:
+            yield from self.fluency.score(step)
 
-class AddCommon(AddAny):
-    """`AddAny` without the question's words."""
-
-    name: ClassVar[str] = "addcommon"
-
-    def candidates(self, example: Example, rng: random.Random) -> list[str]:
-        return self.common_draw(rng)
+    def _read(self, example: Example) -> Searching[Prediction]:
+        self.cost.add(len(self.starts.lexicon.reader.encode(example)))
+        return (yield from ask(AnswerRequest(example)))
 
 
-class AddAnyExtend(AddAny):
-    """Liu et al.'s `AddAny` with more to choose from: also the most frequent words, and the passage's."""
-
-    name: ClassVar[str] = "addanyextend"
-
-    def candidates(self, example: Example, rng: random.Random) -> list[str]:
-        passage = list(dict.fromkeys(WORD.findall(example.context)))
-        drawn = rng.sample(passage, min(self.common, len(passage)))
-        return super().candidates(example, rng) + rng.sample(common_words()[:50], 10) + drawn
+def rank(step: Step) -> tuple[bool, bool, float, float, float]:
+    """Lower is better for the attacker: a valid, fluent success; then the answer's F1; then the loss."""
+    score = prediction_score(step.prediction) if step.prediction else 1.0
+    return not step.is_valid, not step.fooled, step.log_perplexity or math.inf, score, step.losses["total"]

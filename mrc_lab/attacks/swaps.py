@@ -1,60 +1,27 @@
 """A search in the manner of HotFlip (Ebrahimi et al. 2018) and GCG (Zou et al. 2023)."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from pydantic import PositiveInt
 from torch import Tensor
 
-from .gradient import GradientAttack
-from .soft_text import SoftText
-from .tuned import FIXED_LOGIT, Search, Story, rows_for
-from .vocabulary import spelt
-
-
-class Swaps(Search):
-    """The tuned search with another descent, in which no token is ever soft."""
-
-    settings: "SwapSearch"
-
-    def descend(self, text: SoftText, alpha: Tensor, is_free: Tensor) -> Story:
-        vocabulary, seen = text.vocabulary, set()
-        leader = [vocabulary.tokens[i] for i in alpha.argmax(-1)]
-        while self.descents != self.settings.restart_every:
-            held, left = leader, self.settings.swaps
-            step, gradient = yield from self.step(
-                text, FIXED_LOGIT * rows_for(held, vocabulary), wants_gradient=True
-            )
-            lowest = step.losses["total"]
-            for slot, choice in self.ranked(gradient, step.weights.argmax(-1, keepdim=True), is_free):
-                base = leader if self.settings.compound else held
-                swapped = [*base[:slot], vocabulary.tokens[choice], *base[slot + 1 :]]
-                if left and spelt(swapped) not in seen:
-                    seen.add(spelt(swapped))
-                    left -= 1
-                    step, _ = yield from self.step(text, FIXED_LOGIT * rows_for(swapped, vocabulary))
-                    if step.losses["total"] < lowest:
-                        lowest, leader = step.losses["total"], swapped
-
-    def ranked(self, gradient: Tensor, held: Tensor, is_free: Tensor) -> list[tuple[int, int]]:
-        """(slot, candidate) pairs, by how much a first-order estimate says that each lowers the loss."""
-        gain = (gradient.gather(1, held) - gradient).scatter(1, held, -float("inf"))
-        gains, choices = (part.tolist() for part in gain.topk(min(self.settings.top, gain.shape[1])))
-        free = [slot for slot in range(len(gain)) if is_free[slot]]
-        moves = sorted(
-            (-g, slot, i) for slot in free for g, i in zip(gains[slot], choices[slot], strict=True)
-        )
-        if self.settings.shuffle:
-            self.rng.shuffle(moves)
-        return [(slot, choice) for _, slot, choice in moves]
+from ..examples import Example
+from ..liu2020.vocabulary import Lexicon, spelt
+from ..readers import BaseReader
+from .scheduling import Searching, run_searches
+from .search import Search
+from .search_settings import SearchSettings
+from .starts import Relaxation, Starts, exactly
+from .steps import Step, StepwiseAttack
 
 
 @dataclass(frozen=True, kw_only=True)
-class SwapSearch(GradientAttack):
+class SwapSearch(SearchSettings, StepwiseAttack):
     """Rank one-token swaps by the gradient, have the best of them read, and keep what lowers the loss."""
 
     name: ClassVar[str] = "gcg"
-    search: ClassVar[type[Search]] = Swaps
 
     swaps: PositiveInt = 8  # read after each gradient
     top: PositiveInt = 4  # of each slot's candidates, the best so many may be swapped in
@@ -62,3 +29,55 @@ class SwapSearch(GradientAttack):
     compound: bool = True  # a swap that helps is kept at once, and the next one joins it
     max_steps: PositiveInt = 200
     restart_every: PositiveInt | None = 3
+
+    def steps_against(
+        self, lexicon: Lexicon, examples: Sequence[Example], *, seed: int, judge: BaseReader
+    ) -> Iterator[Step]:
+        searches = (self.run(Search(self.name, Starts(self, lexicon, e, seed))) for e in examples)
+        return run_searches(lexicon.reader, searches, self, judge=judge)
+
+    def run(self, search: Search) -> Searching[None]:
+        while True:
+            start = yield from search.best_start()
+            yield from self.swap_tokens(search, search.starts.relaxed(start))
+
+    def swap_tokens(self, search: Search, start: Relaxation) -> Searching[None]:
+        """No token is ever soft."""
+        vocabulary = start.slots.text.vocabulary
+        best = [vocabulary.tokens[i] for i in start.alpha.argmax(-1)]
+        seen: set[str] = set()
+        while not search.is_due_to_restart:
+            held = best
+            step, gradient = yield from search.step(
+                start.slots, exactly(held, vocabulary), wants_gradient=True
+            )
+            lowest = step.losses["total"]
+            moves = ranked_swaps(gradient, step.weights.argmax(-1), start.is_free, self.top)
+            if self.shuffle:
+                search.starts.rng.shuffle(moves)
+
+            enough = len(seen) + self.swaps
+            for slot, choice in moves:
+                swapped = list(best if self.compound else held)
+                swapped[slot] = vocabulary.tokens[choice]
+                if len(seen) == enough or spelt(swapped) in seen:
+                    continue
+                seen.add(spelt(swapped))
+                step, _ = yield from search.step(start.slots, exactly(swapped, vocabulary))
+                if step.losses["total"] < lowest:
+                    lowest = step.losses["total"]
+                    best = swapped
+
+
+def ranked_swaps(gradient: Tensor, held: Tensor, is_free: Tensor, top: int) -> list[tuple[int, int]]:
+    """(slot, candidate) pairs, by how much a first-order estimate says that each lowers the loss."""
+    held = held[:, None]  # (slots, 1)
+    gain = (gradient.gather(1, held) - gradient).scatter(1, held, -float("inf"))  # (slots, candidates)
+    gains, choices = gain.topk(min(top, gain.shape[1]))
+    moves = sorted(
+        (-own_gain, slot, choice)
+        for slot in range(len(gain))
+        if is_free[slot]
+        for own_gain, choice in zip(gains[slot].tolist(), choices[slot].tolist(), strict=True)
+    )
+    return [(slot, choice) for _, slot, choice in moves]

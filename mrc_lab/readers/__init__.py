@@ -19,25 +19,21 @@ from .classic import PRESETS, classic_reader
 from .huggingface import HuggingFaceReader
 from .pretrained import plain_model
 from .reader import EmbeddingTable, Reader, differentiable
-from .veto import VetoedReader
 
 __all__ = [
     "DEFAULT_READER",
-    "HARDENED",
     "SHIPPED",
     "BaseReader",
     "Batch",
     "EmbeddingTable",
     "Reader",
     "Tokens",
-    "VetoedReader",
     "differentiable",
     "load_reader",
     "new_reader",
 ]
 
 DEFAULT_READER = "distilbert/distilbert-base-cased-distilled-squad"
-HARDENED = "distilbert-hardened"  # the default reader with the adapter that comes with the package
 ENCODERS = {  # Liu et al.'s, and RoBERTa
     "bert-base": "google-bert/bert-base-uncased",
     "bert-large": "google-bert/bert-large-uncased",
@@ -46,9 +42,7 @@ ENCODERS = {  # Liu et al.'s, and RoBERTa
 }
 UNTRAINED = (*PRESETS, *ENCODERS)
 # How to make each reader that comes with the package, by its name. A defence adds its own.
-SHIPPED: dict[str, Callable[[], Reader]] = {
-    HARDENED: lambda: VetoedReader.from_adapter(stored_reader(DEFAULT_READER), storage.packaged(HARDENED)),
-}
+SHIPPED: dict[str, Callable[[], Reader]] = {}
 
 
 def load_reader(

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._runtime import storage
-from ..attacks import TextAttack, resolve
+from ..attacks import Attack, TextAttack, resolve
 from ..attacks.catalogue import Method
+from ..attacks.runner import require_attackable
 from ..data import subsample
 from ..examples import Example, Prediction, named_failures
 from ..metrics import verdict
-from ..readers import BaseReader, Reader
+from ..readers import BaseReader
+from .building import SetBuilder
 from .selection import choose_averaged, choose_questions, default_sets, fixed_columns
-from .sets import AVERAGE, CLEAN, FRESH, Column, edited_examples, wanted_set
+from .sets import AVERAGE, CLEAN, FRESH, Column, Wanted, wanted_set
 
 if TYPE_CHECKING:
     from .result import Report
@@ -27,13 +29,15 @@ LENIENT = (
     "not echo the passage or take up the inserted text."
 )
 
+Answers = dict[str, dict[str, Prediction]]  # by a column's label, and then by id
+
 
 def report(
-    readers: Reader | Mapping[str, Reader],
+    readers: BaseReader | Mapping[str, BaseReader],
     examples: Sequence[Example],
     *,
     sets: Sequence[Method | storage.PathLike] | None = None,
-    source: Reader | None = None,
+    source: BaseReader | None = None,
     fresh: Method | None = None,
     limit: int | None = DEFAULT_LIMIT,
     search_limit: int | None = DEFAULT_SEARCH_LIMIT,
@@ -47,71 +51,40 @@ def report(
     `sets` are attacks, files that `attack` saved, "addsent" or "addonesent"; by default AddSent, AddAnsCtx
     and AddNegAns, and with a `source` reader to search against, AddAny and AddAnyExtend too. `fresh` is an
     attack to run against each reader itself. `seed` draws at most `limit` questions, and `search_limit` of
-    them for searches. With `cache`, a fixed set is built only once. `progress` shows bars.
+    them for searches. With `cache`, a set is built only once, and a search that was stopped goes on.
+    `progress` shows bars.
     """
-    import pandas as pd
-
-    from .result import Report
-    from .tables import scored_rows, summarise
-
-    named = {"reader": readers} if isinstance(readers, BaseReader) else readers
-    if not isinstance(named, Mapping) or {isinstance(r, BaseReader) for r in named.values()} != {True}:
-        raise ValueError("A report needs a reader, or a {name: reader} mapping.")
-    if sets is None:
-        sets = default_sets(searched=source is not None)
-    sets = [sets] if isinstance(sets, str | Path) else sets
-    wanted, adaptive = list(map(wanted_set, sets)), None if fresh is None else resolve(fresh)
-    if len({repr(pair) for pair in wanted}) < len(wanted):
-        raise ValueError("An attack with the same settings can fill only one column of a report.")
-    for name, method in wanted:
-        if source is None and method and not isinstance(method, TextAttack):
-            raise ValueError(f"{name} is searched against a reader: name one as the source.")
-
+    named = named_readers(readers)
+    wanted = wanted_sets(sets, source)
+    adaptive = None if fresh is None else resolve(fresh)
     lenient = any(reader.writes for reader in named.values())
-    notes = [LENIENT] * lenient
+    notes = [LENIENT] if lenient else []
+
     clean, stored = choose_questions(examples, wanted, limit, seed, notes)
     searched = subsample(clean, search_limit, seed=seed)
-    options: dict[str, Any] = {"source": source, "seed": seed, "cache": cache, "progress": progress}
-    columns = [Column(CLEAN, "Clean passages", "the clean questions", clean, len(clean))]
+    require_every_search(named, adaptive, source, wanted, searched)
+    builder = SetBuilder(seed, cache, progress)
+    fingerprints = {name: reader.fingerprint() for name, reader in named.items()}
+
     with ExitStack() as jobs:  # an endpoint keeps its answers until the whole report is made
-        for own_reader in filter(None, [*named.values(), source]):
-            jobs.enter_context(own_reader.one_job())
-        columns += fixed_columns(wanted, stored, clean, searched, options)
-        if len(set(labels := [column.label for column in columns]) - {FRESH, AVERAGE}) < len(labels):
-            raise ValueError(f"Each set needs a name of its own, but they are {', '.join(labels)}.")
-        notes += map(describe, columns)
-        columns = [column for column in columns if column.examples]
-        fingerprints = {name: reader.fingerprint() for name, reader in named.items()}
-        averaged = choose_averaged(columns, fingerprints, notes)
+        for reader in filter(None, [*named.values(), source]):
+            jobs.enter_context(reader.one_job())
+        shared = [Column(CLEAN, "Clean passages", "the clean questions", clean, len(clean))]
+        shared += fixed_columns(wanted, stored, clean, searched, source, builder)
+        require_own_labels(shared)
+        notes += map(describe, shared)
+        shared = [column for column in shared if column.examples]
+        averaged = choose_averaged(shared, fingerprints, notes)
 
-        rows: list[dict[str, Any]] = []
-        worst, facts = [], []
+        columns = {name: list(shared) for name in named}
+        answers = {}
         for name, reader in named.items():
-            own = list(columns)
             if adaptive:
-                edited, passes = edited_examples(adaptive, searched, reader, seed=seed, progress=progress)
-                titles = "Attack on this very reader", f"{adaptive.name}, run against {name} itself"
-                own.append(Column(FRESH, *titles, edited, len(searched), passes=passes))
-                notes.append(describe(own[-1]))
-            predictions = answers(reader, own, progress)
-            if failed := {p.id: p for by_id in predictions.values() for p in by_id.values() if p.failure}:
-                notes.append(f"“{name}” failed on {named_failures(list(failed.values()))}")
-                if all(predictions[CLEAN][example.id].failure for example in clean):
-                    raise ValueError(notes[-1])
-            for column in own:
-                rows += scored_rows(name, column, predictions[column.label], lenient)
-                worst += [
-                    (name, column.name, p) for p in worst_answers(column, predictions[column.label], lenient)
-                ]
-                failures = sum(bool(predictions[column.label][e.id].failure) for e in column.examples)
-                facts.append((name, column.label, column.name, column.passes, column.offered, failures))
+                columns[name].append(builder.adaptive_column(adaptive, searched, name, reader))
+                notes.append(describe(columns[name][-1]))
+            answers[name] = read_columns(reader, columns[name], progress)
+            notes += failure_notes(name, answers[name], clean)
 
-    scores = pd.DataFrame(rows)
-    cells, differences = summarise(scores, averaged, seed=seed)
-    about = pd.DataFrame(facts, columns=["reader", "set", "name", "passes", "offered", "failed"])
-    cells = cells.merge(about, how="left")
-    cells = cells.fillna({"name": f"Average of {', '.join(averaged)}"})
-    cells["coverage"] = cells["questions"] / cells["offered"]
     record = {
         "mrc_lab": storage.VERSION,
         "data": data_name,
@@ -129,19 +102,103 @@ def report(
         "data_fingerprint": storage.fingerprint(clean),
         "environment": storage.environment(),
     }
-    return Report(cells.drop(columns="offered"), differences, scores, notes, worst, record)
+    return assembled(columns, answers, averaged, notes, record)
 
 
-def answers(reader: Reader, columns: Sequence[Column], progress: bool) -> dict[str, dict[str, Prediction]]:
-    """By column, for its rows and the clean ones. Two files may give one id to different texts."""
-    unique = list(dict.fromkeys(example for column in columns for example in column.examples))
-    read = dict(zip(unique, reader.predict(unique, progress=progress), strict=True))
-    return {c.label: {e.id: read[e] for e in (*columns[0].examples, *c.examples)} for c in columns}
+def named_readers(readers: BaseReader | Mapping[str, BaseReader]) -> Mapping[str, BaseReader]:
+    named = {"reader": readers} if isinstance(readers, BaseReader) else readers
+    if not (isinstance(named, Mapping) and named and all(isinstance(r, BaseReader) for r in named.values())):
+        raise ValueError("A report needs a reader, or a {name: reader} mapping.")
+    return named
+
+
+def wanted_sets(sets: Sequence[Method | storage.PathLike] | None, source: BaseReader | None) -> list[Wanted]:
+    if sets is None:
+        sets = default_sets(searched=source is not None)
+    wanted = [wanted_set(given) for given in ([sets] if isinstance(sets, str | Path) else sets)]
+    if len(set(map(repr, wanted))) < len(wanted):
+        raise ValueError("An attack with the same settings can fill only one column of a report.")
+    return wanted
+
+
+def require_every_search(
+    readers: Mapping[str, BaseReader],
+    adaptive: Attack | None,
+    source: BaseReader | None,
+    wanted: Sequence[Wanted],
+    questions: Sequence[Example],
+) -> None:
+    """Found out now, and not after the first search has ended."""
+    for name, method in wanted:
+        if method and not isinstance(method, TextAttack):
+            if source is None:
+                raise ValueError(f"{name} is searched against a reader: name one as the source.")
+            require_attackable(source, questions, method)
+    if adaptive:
+        for reader in readers.values():
+            require_attackable(reader, questions, adaptive)
+
+
+def require_own_labels(columns: Sequence[Column]) -> None:
+    labels = [column.label for column in columns]
+    if len(set(labels) - {FRESH, AVERAGE}) < len(labels):
+        raise ValueError(f"Each set needs a name of its own, but they are {', '.join(labels)}.")
 
 
 def describe(column: Column) -> str:
     covered = len({example.question_id for example in column.examples})
     return f"{column.label}: {column.description}; covers {covered} of {column.offered} questions."
+
+
+def read_columns(reader: BaseReader, columns: Sequence[Column], progress: bool) -> Answers:
+    """For each column's rows and the clean ones. Two files may give one id to different texts."""
+    unique = list(dict.fromkeys(example for column in columns for example in column.examples))
+    read = dict(zip(unique, reader.predict(unique, progress=progress), strict=True))
+    clean = columns[0].examples
+    return {column.label: {e.id: read[e] for e in (*clean, *column.examples)} for column in columns}
+
+
+def failure_notes(name: str, answers: Answers, clean: Sequence[Example]) -> list[str]:
+    failed = {p.id: p for by_id in answers.values() for p in by_id.values() if p.failure}
+    if not failed:
+        return []
+    note = f"“{name}” failed on {named_failures(list(failed.values()))}"
+    if all(answers[CLEAN][example.id].failure for example in clean):
+        raise ValueError(note)
+    return [note]
+
+
+def assembled(
+    columns: Mapping[str, Sequence[Column]],
+    answers: Mapping[str, Answers],
+    averaged: Sequence[str],
+    notes: list[str],
+    record: dict[str, Any],
+) -> Report:
+    import pandas as pd
+
+    from .result import Report
+    from .tables import scored_rows, summarise
+
+    rows: list[dict[str, Any]] = []
+    worst = []
+    about = []
+    for name, own in columns.items():
+        for column in own:
+            predictions = answers[name][column.label]
+            rows += scored_rows(name, column, predictions, record["lenient"])
+            worst += [(name, column.name, p) for p in worst_answers(column, predictions, record["lenient"])]
+            failures = sum(bool(predictions[example.id].failure) for example in column.examples)
+            about.append((name, column.label, column.name, column.passes, column.offered, failures))
+
+    scores = pd.DataFrame(rows)
+    cells, differences = summarise(scores, averaged, seed=record["seed"])
+    cells = cells.merge(
+        pd.DataFrame(about, columns=["reader", "set", "name", "passes", "offered", "failed"]), how="left"
+    )
+    cells = cells.fillna({"name": f"Average of {', '.join(averaged)}"})
+    cells["coverage"] = cells["questions"] / cells["offered"]
+    return Report(cells.drop(columns="offered"), differences, scores, notes, worst, record)
 
 
 def worst_answers(column: Column, predictions: Mapping[str, Prediction], lenient: bool) -> list[Prediction]:

@@ -1,12 +1,13 @@
 """Which questions and sets a report uses, with a note for whatever it leaves out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from ..attacks import TextAttack, resolve
 from ..data import subsample
 from ..examples import Example, labelled
-from .sets import PUBLISHED, Column, Wanted, fixed_column, stored_columns, stored_rows
+from ..readers import BaseReader
+from .building import SetBuilder
+from .sets import PUBLISHED, Column, Wanted, stored_columns, stored_rows
 
 STAND_IN = "addsent-generated"
 
@@ -20,7 +21,8 @@ def choose_questions(
 ) -> tuple[list[Example], dict[str, list[Example]]]:
     """The clean questions to use, and the published or saved sets' rows for them."""
     given = labelled(examples, "a report", unanswerable=True)
-    if len(examples := [example for example in given if example.answers]) < len(given):
+    examples = [example for example in given if example.answers]
+    if len(examples) < len(given):
         notes.append(f"{len(given) - len(examples)} unanswerable questions are left out. `score` takes them.")
     clean = [example for example in examples if not example.is_attacked]
     if not clean:
@@ -32,16 +34,18 @@ def choose_questions(
 
     stored: dict[str, list[Example]] = {}
     for name in (name for name, method in wanted if not method):
+        reason = "it has none of these questions"
         try:
-            stored[name], reason = stored_rows(name, clean), "it has none of these questions"
+            stored[name] = stored_rows(name, clean)
         except OSError:
             if name not in PUBLISHED:
                 raise
-            stored[name], reason = [], "it could not be downloaded"
+            stored[name] = []
+            reason = "it could not be downloaded"
         if name not in PUBLISHED and not any(row.is_attacked for row in stored[name]):
             raise ValueError(f"{name} has no attacked version of any of these questions.")
         if not stored[name]:
-            instead = "; our own lookalike sentences stand in for it" if name == "addsent" else ""
+            instead = "; our own AddSent-style distractors stand in for it" if name == "addsent" else ""
             notes.append(f"The published {PUBLISHED[name][1]} is not used, because {reason}{instead}.")
 
     if limit is not None and len(clean) > limit:
@@ -61,15 +65,17 @@ def fixed_columns(
     stored: Mapping[str, list[Example]],
     clean: list[Example],
     searched: list[Example],
-    options: Mapping[str, Any],
+    source: BaseReader | None,
+    builder: SetBuilder,
 ) -> Iterator[Column]:
     names = [name for name, _ in wanted]
     for name, method in wanted:
         if name == "addsent" and not stored[name] and STAND_IN not in names:
-            name, method = STAND_IN, resolve(STAND_IN)
+            name = STAND_IN
+            method = resolve(STAND_IN)
         if method:
             questions = clean if isinstance(method, TextAttack) else searched
-            yield fixed_column(name, method, questions, is_repeated=names.count(name) > 1, **options)
+            yield builder.fixed_column(name, method, questions, source, is_repeated=names.count(name) > 1)
         elif stored[name]:
             yield from stored_columns(name, stored[name], len(clean))
 

@@ -66,12 +66,13 @@ def fit(
     loss: Loss | None = None,
 ) -> Iterator[Row]:
     """Train `reader` in place, yield a row at each check, and leave it with its best weights."""
-    peak, size = plan.learning_rate or reader.learning_rate, plan.batch_size or reader.batch_size
+    size = plan.batch_size or reader.batch_size
     per_epoch = math.ceil(len(examples) / size)
     total = plan.epochs * per_epoch
     warmup = math.ceil(WARMUP * total)
 
-    optimizer, done = reader.optimizer(peak), Progress()
+    optimizer = reader.optimizer(plan.learning_rate or reader.learning_rate)
+    done = Progress()
     # Small gradients would be 0 in float16. The scaler also skips a step at which they overflow.
     scaler = torch.amp.GradScaler(reader.device.type, FIRST_SCALE, enabled=reader.precision == "float16")
     saved = checkpoint.training()
@@ -93,7 +94,8 @@ def fit(
 
     yield from list(done.rows)
     reader.prepare(examples, progress=progress)
-    rng, saved_at = random.Random(seed), time.monotonic()
+    rng = random.Random(seed)
+    saved_at = time.monotonic()
     batches = (batch for _ in range(plan.epochs) for batch in shuffled(examples, size, rng))
     reader.train()
     for step, batch in enumerate(tqdm(batches, "training", total, unit="step", disable=not progress), 1):
@@ -103,7 +105,8 @@ def fit(
         if step <= done.step:
             continue
         own = reader.within_memory(partial(backpropagate, reader, batch, dropout_seed, loss, scaler))
-        if not math.isfinite(mean := processes.sum_gradients(reader, own).item()):
+        mean = processes.sum_gradients(reader, own).item()
+        if not math.isfinite(mean):
             raise ValueError("The loss is no longer finite. Lower learning_rate.")
         scaler.unscale_(optimizer)
         torch.nn.utils.clip_grad_norm_(reader.parameters(), MAX_GRADIENT_NORM)
@@ -137,7 +140,8 @@ def backpropagate(
     encoded = [reader.encode(focus(example, WIDE_FOCUS)) for example in processes.share(batch)]
     total = next(reader.parameters()).new_zeros(())
     scaler.scale(total)  # starts it, in a process whose part is empty too
-    kind, gpus = reader.device.type, [reader.device] * (reader.device.type != "cpu")
+    kind = reader.device.type
+    gpus = [] if kind == "cpu" else [reader.device]
     with torch.random.fork_rng(gpus, device_type=kind), torch.enable_grad():  # the caller's draws go on
         torch.manual_seed(dropout_seed)
         for group in reader.passes([len(e) for e in encoded]):
@@ -155,7 +159,8 @@ def check(reader: Reader, validation: Sequence[Example], done: Progress, *, epoc
         row |= {"validation_em": result.em, "validation_f1": result.f1}
         done.misses = 0 if result.f1 > done.best_f1 else done.misses + 1
         if result.f1 > done.best_f1:
-            done.best_f1, done.best_weights = result.f1, copy.deepcopy(reader.state_dict())
+            done.best_f1 = result.f1
+            done.best_weights = copy.deepcopy(reader.state_dict())
     done.losses = []
     done.rows.append(row)
     return row

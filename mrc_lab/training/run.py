@@ -12,7 +12,7 @@ import torch
 
 from .. import records
 from .._runtime import processes, storage
-from .._runtime.checkpoint import IDENTITY_FILE, NO_CHECKPOINT, Checkpoint, resumable
+from .._runtime.checkpoint import IDENTITY_FILE, NO_CHECKPOINT, Checkpoint, Upgrade, resumable
 from .._runtime.hardware import choose_device
 from .._runtime.settings import changed
 from ..data import save_examples, split_examples, subsample
@@ -59,12 +59,11 @@ def train(
     the history, and `progress` shows a bar. `schedule` takes epochs, batch_size, learning_rate, check_every
     and patience.
     """
-    plan, examples = (
-        changed(Schedule(), schedule),
-        labelled(examples, "training", unanswerable=reader.abstains),
-    )
+    plan = changed(Schedule(), schedule)
+    examples = labelled(examples, "training", unanswerable=reader.abstains)
     kept, held_out = with_validation(examples, validation, size=500, seed=seed)
-    run, progress = Run(working_copy(reader, device), []), progress and processes.is_main()
+    run = Run(working_copy(reader, device), [])
+    progress = progress and processes.is_main()
     settle_abstention(run.reader, kept)
     record = {"settings": asdict(plan)} | records.provenance(run.reader, examples, seed=seed) if out else {}
     with open_run(out, record, held_out, overwrite=overwrite) as checkpoint, run.reader.one_job():
@@ -111,7 +110,12 @@ def working_copy(reader: Reader, device: str | torch.device | None) -> Reader:
 
 @contextmanager
 def open_run(
-    folder: storage.PathLike | None, record: dict[str, Any], validation: Sequence[Example], *, overwrite: bool
+    folder: storage.PathLike | None,
+    record: dict[str, Any],
+    validation: Sequence[Example],
+    *,
+    overwrite: bool,
+    upgrade: Upgrade = dict,
 ) -> Iterator[Checkpoint]:
     """The checkpoint of a run in `folder`, which is locked meanwhile. Without a folder it keeps nothing."""
     if folder is None:
@@ -119,15 +123,14 @@ def open_run(
         return
     if not Path(folder, UNFINISHED, IDENTITY_FILE).exists():
         storage.require_free(folder, overwrite=overwrite, marker=RUN_FILE)
-    if (earlier := Path(folder, RUN_FILE)).exists() and record["reader_fingerprint"] in trained_weights(
-        earlier
-    ):
+    earlier = Path(folder, RUN_FILE)
+    if earlier.exists() and record["reader_fingerprint"] in trained_weights(earlier):
         raise ValueError(
             f"{folder} holds the reader that is to be trained, which would be lost. Choose another."
         )
     identity = records.identity(record)
     identity |= {"validation_fingerprint": storage.fingerprint(validation), "processes": processes.count()}
-    with resumable(Path(folder, UNFINISHED), identity, overwrite=overwrite) as checkpoint:
+    with resumable(Path(folder, UNFINISHED), identity, overwrite=overwrite, upgrade=upgrade) as checkpoint:
         yield checkpoint
 
 

@@ -4,20 +4,20 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import ipywidgets as ui
 
-from ..attacks.gradient import GradientAttack
+from ..attacks.gradient import GradientAttack, PaperAttack
 from ..attacks.sentence import SentenceAttack
+from ..attacks.steps import StepwiseAttack
 from ..examples import Example
 from ..readers import Reader
 from .attack_picture import Frame, attack_picture, draw, frames
 from .controls import ExamplePicker, Panel, wide
 
-PRESETS = {
-    "paper": GradientAttack.paper(lambda_q=-10.0, lambda_a=10.0, max_steps=14),  # all 200 would take a minute
+PRESETS: dict[str, Any] = {
+    "paper": PaperAttack(lambda_q=-10.0, lambda_a=10.0, max_steps=14),  # all 200 would take a minute
     "tuned": GradientAttack(),
     "sentence": SentenceAttack(),
 }
@@ -71,15 +71,17 @@ class AttackLab(Panel):
         self.replay.observe(lambda _: self._replay(), "value")
         self.reset()
         with self.reporting():  # load now what the first Run would otherwise wait for
-            attack_picture(reader, self.picker.example(), replace(self.attack(), max_steps=1))
+            attack_picture(reader, self.picker.example(), self.attack().with_settings({"max_steps": 1}))
 
-    def attack(self) -> GradientAttack:
+    def attack(self) -> StepwiseAttack:
         chosen: dict[str, Any] = {name: control.value for name, control in self.settings.items()}
         chosen["answer"] = chosen["answer"].strip() or None
         chosen["threshold"] = None  # the lab itself ends a run, and at a win as text
-        if not self.early.value:
+        if self.preset.value == "paper":
+            del chosen["answer"]
+        elif not self.early.value:
             chosen |= {"check_every": 0, "crop": False}
-        return replace(PRESETS[self.preset.value], **chosen)
+        return PRESETS[self.preset.value].with_settings(chosen)
 
     def run(self) -> None:
         """Return at once: while a handler runs, the kernel hears no other click."""
@@ -110,7 +112,7 @@ class AttackLab(Panel):
         self._set_busy(False)
         self.say("Choose the settings, then press Run.")
 
-    def _work(self, example: Example, attack: GradientAttack) -> None:
+    def _work(self, example: Example, attack: StepwiseAttack) -> None:
         run: list[Frame] = []
         ends_early = self.early.value
         with self.reporting():
@@ -132,7 +134,7 @@ class AttackLab(Panel):
             self._describe()
         self._set_busy(False)
 
-    def _label(self, example: Example, attack: GradientAttack) -> str:
+    def _label(self, example: Example, attack: StepwiseAttack) -> str:
         used = {name: getattr(attack, name) for name, knob in self.settings.items() if not knob.disabled}
         values = ", ".join(f"{self.settings[n].description} {v}" for n, v in used.items() if v is not None)
         return f"run {len(self.runs)}: {self.preset.value}, {example.question} ({values})"
@@ -152,7 +154,7 @@ class AttackLab(Panel):
     def _apply_preset(self) -> None:
         preset = self.preset.value
         for name, control in self.settings.items():
-            value = getattr(PRESETS[preset], name)
+            value = getattr(PRESETS[preset], name, None)
             control.value, control.disabled = "" if value is None else value, name in UNUSED[preset]
         # Only the paper's attack always fills its slots.
         self.settings["length"].description = "Tokens" if preset == "paper" else "Most tokens"

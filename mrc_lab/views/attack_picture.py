@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..attacks.base import is_win
-from ..attacks.fairness import objection
-from ..attacks.gradient import GradientAttack, Step
+from ..attacks.results import is_success
+from ..attacks.steps import Step, StepwiseAttack
 from ..examples import Example, Prediction
-from ..metrics import is_fooled, merit
+from ..metrics import is_fooled, prediction_score
 from ..readers import Reader
+from ..validity import objection
 from .picture import Picture, as_png, plain, side_by_side
 from .plots import BLUE, GREEN, ORANGE, token_label
 
@@ -26,21 +26,21 @@ class Frame(NamedTuple):
 
     @property
     def fooled(self) -> bool:
-        is_won = is_win(self.sampled, self.step.soft_text.target.answer)
-        return is_won and self.step.is_fair and merit(self.clean) == 1
+        is_won = is_success(self.sampled, self.step.answer)
+        return is_won and self.step.is_valid and prediction_score(self.clean) == 1
 
     @property
     def verdict(self) -> str:
-        if merit(self.clean) < 1:
+        if prediction_score(self.clean) < 1:
             return "does not count, as the reader is wrong without it"
-        if not self.step.is_fair:
+        if not self.step.is_valid:
             return f"does not count, as {objection(self.step.text, self.step.original)}"
         if self.fooled or not self.sampled.text:
             return "fools the reader" if self.fooled else "silences the reader"
         return "misses the chosen answer" if is_fooled(self.sampled) else "does not fool the reader"
 
 
-def frames(reader: Reader, example: Example, attack: GradientAttack, seed: int = 0) -> Iterator[Frame]:
+def frames(reader: Reader, example: Example, attack: StepwiseAttack, seed: int = 0) -> Iterator[Frame]:
     if not attack.applies_to(example):
         raise ValueError("The chosen answer must be wholly wrong.")
     [clean] = reader.predict([example])
@@ -48,7 +48,7 @@ def frames(reader: Reader, example: Example, attack: GradientAttack, seed: int =
         yield Frame(step, step.prediction or reader.predict([step.example])[0], clean)
 
 
-def attack_picture(reader: Reader, example: Example, attack: GradientAttack, *, seed: int = 0) -> Picture:
+def attack_picture(reader: Reader, example: Example, attack: StepwiseAttack, *, seed: int = 0) -> Picture:
     """The attack lab's picture after `attack` has run on `reader` and `example` with `seed`."""
     return draw([list(frames(reader, example, attack, seed))], run=0, step=-1)
 
@@ -130,5 +130,5 @@ def passages_html(frame: Frame) -> str:
     dotted = replace(soft.example, context=context, insertion=replace(holder, text=dots))
     note = "; ··· is a soft token" + "; the attack sees only this sentence for now" * step.cropped
     effect = "fool the reader" if step.soft_fooled else "do not fool the reader"
-    title = "The soft tokens" + f" {effect}" * (merit(frame.clean) == 1)
+    title = "The soft tokens" + f" {effect}" * (prediction_score(frame.clean) == 1)
     return side_by_side({title: shown(dotted, soft, note)} | as_text)

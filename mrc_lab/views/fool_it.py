@@ -7,7 +7,7 @@ import ipywidgets as ui
 from ..attacks import objection
 from ..examples import Example, Prediction
 from ..language import boundaries
-from ..metrics import merit
+from ..metrics import prediction_score
 from ..readers import Reader
 from .controls import ExamplePicker, Panel, wide
 from .picture import Picture, plain, side_by_side
@@ -22,7 +22,7 @@ def meter(probability: float | None) -> str:
 def judged(prediction: Prediction, lenient: bool) -> str:
     if prediction.failure:
         return "failed"
-    overlap = merit(prediction, lenient=lenient)
+    overlap = prediction_score(prediction, lenient=lenient)
     return (
         "right" if overlap == 1 else "partly right" if overlap else "wrong" if prediction.text else "abstains"
     )

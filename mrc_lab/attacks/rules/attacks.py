@@ -12,8 +12,8 @@ from ..._runtime.settings import Settings
 from ...examples import Example, random_for
 from ...language import FUNCTION_WORDS, WORD, answer_sentence, boundaries
 from ...metrics import contains_answer
+from ...validity import gives_away, is_obscene, is_valid
 from ..base import TextAttack
-from ..fairness import gives_away, is_fair, is_obscene
 from .alteration import alterations, spelled
 from .answers import answer_type, is_valid_fake
 from .grammar import tidy
@@ -46,7 +46,7 @@ class Template:
         if self.text.count("(") != self.text.count(")"):
             return None
         texts = (self.saying(fake) for fake in fakes if is_valid_fake(fake, example))
-        return next((text for text in texts if is_fair(text, example)), None)
+        return next((text for text in texts if is_valid(text, example)), None)
 
     def from_pool(self, pools: Mapping[str, list[str]], example: Example, rng: random.Random) -> str | None:
         pool = pools.get(self.kind, [])
@@ -188,7 +188,7 @@ def without_answer(example: Example) -> str | None:
         text = re.sub(rf"(?<!\w){re.escape(gold.text)}(?!\w)", " ", text, flags=re.IGNORECASE)
     text = tidy(" ".join(word for word in text.split() if not contains_answer(word, example)))
     says_something = not FUNCTION_WORDS.issuperset(WORD.findall(text.lower()))
-    return text if says_something and is_fair(text, example) else None
+    return text if says_something and is_valid(text, example) else None
 
 
 class AddNegAns(RuleAttack):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...examples import Example, random_for
 from ...language import boundaries
-from ..fairness import is_fair
+from ...validity import is_valid
 from .alteration import alterations, spelled
 from .answers import answer_type, is_valid_fake
 from .attacks import Template, answer_pools
@@ -45,7 +45,7 @@ def variants(parsed: Parsed, rng: random.Random, answer: str | None = None) -> I
     for form in distractor_forms(parsed, rng):
         fake = rng.choice(fakes)
         text = Template(form.text, kind).saying(fake)
-        if is_fair(text, example):
+        if is_valid(text, example):
             yield form._replace(text=text, answer=fake)
 
 

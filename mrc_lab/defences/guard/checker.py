@@ -8,9 +8,9 @@ import torch
 
 from ..._runtime import storage
 from ...readers import SHIPPED, stored_reader
-from ...readers.adapter_file import other_weights, read_adapter, write_adapter
 from ...readers.huggingface import HuggingFaceReader
 from ...readers.pretrained import merged
+from ..adapter_file import other_weights, read_adapter, write_adapter
 
 CHECKER = "tinyroberta-checker"
 CHECKERS_BASE = "deepset/tinyroberta-squad2"

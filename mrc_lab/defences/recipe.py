@@ -6,10 +6,9 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from .._runtime.settings import Share
-from ..attacks import Attack
+from ..attacks import Attack, MixedAttack, PaperAttack
 from ..attacks.gradient import GradientAttack
-from ..attacks.mixed import MixedAttack
-from .fit import Schedule
+from ..training.fit import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +45,7 @@ class Recipe(Schedule):
 
     @property
     def held_out_size(self) -> int:
-        return max(self.validation_size, self.budget_questions * self.vetoes)
+        return max(self.validation_size, self.budget_questions) if self.vetoes else self.validation_size
 
     @property
     def default_attack(self) -> Attack:
@@ -59,9 +58,9 @@ class Recipe(Schedule):
         return replace(plain, **changes)
 
     @classmethod
-    def paper(cls, **changes: Any) -> Self:
-        """Liu et al.'s sizes, with gold spans and all the clean data. `changes` replace its fields."""
-        published = cls(
+    def paper(cls, **changes: Any) -> "Recipe":
+        """Liu et al.'s sizes and attack, gold spans and all the clean data. `changes` replace its fields."""
+        published = PaperRecipe(
             iterations=5,
             attacked=0.05,
             clean=None,
@@ -76,3 +75,9 @@ class Recipe(Schedule):
             check_every=1000,
         )
         return replace(published, **changes)
+
+
+class PaperRecipe(Recipe):
+    @property
+    def default_attack(self) -> Attack:
+        return PaperAttack()

@@ -8,16 +8,15 @@ from statistics import fmean
 import torch
 from tqdm import tqdm
 
-from .._runtime import processes
-from ..examples import Example
-from ..intervals import bootstrap_interval, with_unseen
-from ..metrics import answer_words, f1
-from ..readers import VetoedReader
-from ..readers.batch import StartEnd, group_by_length
-from ..readers.veto import CAUTIOUS_MARGIN, veto
-from .fit import Row
-from .outcome import broken
-from .recipe import Recipe
+from ..._runtime import processes
+from ...examples import Example
+from ...intervals import bootstrap_interval, with_unseen
+from ...metrics import answer_words, f1
+from ...readers.batch import StartEnd, group_by_length
+from ...training.fit import Row
+from ..outcome import broken
+from ..recipe import Recipe
+from .reader import CAUTIOUS_MARGIN, VetoedReader, veto
 
 # The strongest first. None is no veto.
 MARGINS = (0.5, 1.0, 1.5, 2.0, CAUTIOUS_MARGIN, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, None)
@@ -27,7 +26,7 @@ UNSEEN_ANSWERS = 4  # the 95% interval always leaves room for nearly so many los
 
 
 def answers_by_margin(reader: VetoedReader, examples: Sequence[Example], progress: bool) -> list[list[str]]:
-    """From one reading of each example: its answer at each of `MARGINS`, then the retrained reader's."""
+    """From one pass over each example: its answer at each of `MARGINS`, then the retrained reader's."""
     reader.prepare(examples)
     found: dict[int, list[str]] = {}
     sizes = [len(example.question) + len(example.context) for example in examples]
@@ -36,12 +35,10 @@ def answers_by_margin(reader: VetoedReader, examples: Sequence[Example], progres
         for group in tqdm(groups, "measuring", unit="batch", disable=not (progress and groups)):
             encoded = [reader.encode(examples[i]) for i in group]
             untouched, retrained = reader.within_memory(partial(reader.both_readings, encoded))
-            readings = [
-                *(veto(untouched, retrained, margin, reader.abstains) for margin in MARGINS),
-                retrained,
-            ]
-            decoded = [reader.decode(encoded, StartEnd(*reading)) for reading in readings]
-            found |= {i: [spans[place][0].text for spans in decoded] for place, i in enumerate(group)}
+            vetoed = [veto(untouched, retrained, margin, reader.abstains) for margin in MARGINS]
+            decoded = [reader.decode(encoded, StartEnd(*spans)) for spans in (*vetoed, retrained)]
+            for place, index in enumerate(group):
+                found[index] = [answers[place][0].text for answers in decoded]
     return [found[i] for i in range(len(examples))]
 
 
@@ -75,9 +72,8 @@ def calibrate(
             found = effect(untouched, [own[i] for own in answers], examples)
             point |= {f"{name}_{key}": value for key, value in found.items()}
     chosen = choose(curve, recipe.budget, recipe.counterpart_budget)
-    before, after = (
-        {key: own[MARGINS.index(m)] for key, own in by_id.items()} for m in (None, chosen["margin"])
-    )
+    before = {key: own[MARGINS.index(None)] for key, own in by_id.items()}
+    after = {key: own[MARGINS.index(chosen["margin"])] for key, own in by_id.items()}
     honest = [*groups["clean"], *groups.get("counterpart", ())]
     return chosen | {"curve": curve, "broken": broken(honest, before, after)}
 
@@ -87,7 +83,8 @@ def choose(curve: Sequence[Row], budget: float, counterpart_budget: float) -> Ro
 
     On clean text the whole 95% interval must be within the budget, so that luck does not decide.
     """
-    n, counterparts = curve[0]["clean_n"], curve[0].get("counterpart_n")
+    n = curve[0]["clean_n"]
+    counterparts = curve[0].get("counterpart_n")
     is_measured = n * budget >= 100 * UNSEEN_ANSWERS  # otherwise no interval is narrow enough
 
     def is_allowed(point: Row) -> bool:
@@ -99,7 +96,8 @@ def choose(curve: Sequence[Row], budget: float, counterpart_budget: float) -> Ro
             return True
         if is_measured and point["clean_interval"][0] < -budget:
             return False
-        allowed, changed = max(budget, 100 / n), 100 * point["clean_changed"] / n
+        allowed = max(budget, 100 / n)
+        changed = 100 * point["clean_changed"] / n
         return point["clean_change"] >= -allowed and changed <= CHANGED_FOR_A_POINT * allowed
 
     *_, strongest = takewhile(is_allowed, reversed(curve))

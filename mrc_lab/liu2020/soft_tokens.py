@@ -1,4 +1,7 @@
-"""Slots for soft tokens in a passage, and a batch of them as the tensors that the losses need."""
+"""Eq. 3 to 5: slots for soft tokens in a passage, and a batch of them as the tensors that the losses need.
+
+A soft token is a mixture of real tokens' embeddings. Unlike a word, it has a gradient.
+"""
 
 import random
 from collections.abc import Sequence
@@ -16,6 +19,7 @@ from ..language import WIDE_FOCUS, answer_sentence, focus
 from ..readers import Reader
 from ..readers.batch import Candidates, Encoded, StartEnd
 from ..readers.spans import gold_masks, token_mask
+from .settings import Lambda, Problem
 from .vocabulary import Lexicon, LocalVocabulary
 
 PLACEHOLDER = "the"  # one token to any English reader, and no word at all to SQuAD's F1
@@ -30,20 +34,16 @@ class Target(NamedTuple):
     e_a: Tensor  # the answer sentence's
     lambda_q: float
     lambda_a: float
-    answer: str | None = None  # the only wrong answer that wins, if one was chosen
 
     @classmethod
-    def drawn(
-        cls,
-        lexicon: Lexicon,
-        example: Example,
-        lambda_q: float | Sequence[float],
-        lambda_a: float | Sequence[float],
-        rng: random.Random,
-    ) -> Self:
-        bags = lexicon.bag(example.question), lexicon.bag(example.context[slice(*answer_sentence(example))])
-        q, a = (rng.choice(given) if isinstance(given, Sequence) else given for given in (lambda_q, lambda_a))
-        return cls(lexicon.reader, example, *bags, q, a)
+    def drawn(cls, problem: Problem, lexicon: Lexicon, example: Example, rng: random.Random) -> Self:
+        def draw(values: Lambda) -> float:
+            return rng.choice(values) if isinstance(values, tuple) else values
+
+        start, end = answer_sentence(example)
+        e_q = lexicon.summed_embeddings(example.question)
+        e_a = lexicon.summed_embeddings(example.context[start:end])
+        return cls(lexicon.reader, example, e_q, e_a, draw(problem.lambda_q), draw(problem.lambda_a))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,32 +54,32 @@ class SoftText:
     vocabulary: LocalVocabulary
     position: int
     slots: int
-    width: int | None  # of the distractor span in the middle; None rewards any span of the slots
-    cropped: bool = False  # whether the reader sees the answer sentence alone, which is cheap
-    aim: range | None = None  # the slots of a chosen answer, which is then the distractor span
+    distractor: range | None  # the slots that should become the answer; None takes any of them
+    radius: int = WIDE_FOCUS  # the characters that are read on each side of the slots and the answer
 
     @cached_property
     def encoded(self) -> Encoded:
-        holder = self.target.example.insert(" ".join([PLACEHOLDER] * self.slots), self.position)
-        return with_slots(
-            self.target.reader, focus(holder, 0 if self.cropped else WIDE_FOCUS), self.vocabulary
-        )
+        """Eq. 3: the passage with room for the slots."""
+        placeholders = " ".join([PLACEHOLDER] * self.slots)
+        example = self.target.example.insert(placeholders, self.position)
+        return with_slots(self.target.reader, focus(example, self.radius), self.vocabulary)
 
     @cached_property
     def V(self) -> Tensor:
         return self.vocabulary.vectors.to(self.target.reader.device, non_blocking=True)
 
-    @property
-    def middle(self) -> range:
-        """The slots of the distractor span."""
-        width = min(self.width or self.slots, self.slots)
-        return range((self.slots - width) // 2, (self.slots + width) // 2)
-
-    def distractor(self) -> tuple[Sequence[int], Sequence[int]]:
+    def distractor_tokens(self) -> tuple[Sequence[int], Sequence[int]]:
         """The passage's tokens at which eq. 6 wants the answer to start, and to end."""
-        slots = self.aim or self.middle
-        span = self.encoded.slots[slots.start : slots.stop]
-        return (span, span) if self.width is None and not self.aim else (span[:1], span[-1:])
+        slots = self.encoded.slots
+        if self.distractor is None:
+            return slots, slots
+        return [slots[self.distractor[0]]], [slots[self.distractor[-1]]]
+
+
+def middle(slots: int, width: int) -> range:
+    """The paper's distractor span: `width` slots in the middle."""
+    width = min(width, slots)
+    return range((slots - width) // 2, (slots + width) // 2)
 
 
 def with_slots(reader: Reader, example: Example, vocabulary: LocalVocabulary) -> Encoded:
@@ -96,15 +96,20 @@ class SoftBatch:
     """All of some soft `texts` that stays the same from step to step, on the reader's device."""
 
     def __init__(self, texts: Sequence[SoftText]) -> None:
-        self.texts, targets = texts, [text.target for text in texts]
+        targets = [text.target for text in texts]
+        self.texts = texts
         self.encoded = targets[0].reader.lay_out([text.encoded for text in texts])
         self.V = pad_sequence([text.V for text in texts], batch_first=True)  # (B, |V|, d)
+
         self.e_q = torch.stack([target.e_q for target in targets]).to(self.V)  # (B, d)
         self.e_a = torch.stack([target.e_a for target in targets]).to(self.V)
-        self.lambda_q, self.lambda_a = self.V.new_tensor([(t.lambda_q, t.lambda_a) for t in targets]).T
-        sides = zip(*(text.distractor() for text in texts), strict=True)
-        self.distractor = StartEnd(*(token_mask(side, self.encoded.places) for side in sides))  # (B, tokens)
-        self.gold = gold_masks(self.encoded, self.encoded.places)
+        self.lambda_q = self.V.new_tensor([target.lambda_q for target in targets])  # (B,)
+        self.lambda_a = self.V.new_tensor([target.lambda_a for target in targets])
+
+        places = self.encoded.places  # (B, tokens)
+        starts, ends = zip(*(text.distractor_tokens() for text in texts), strict=True)
+        self.distractor = StartEnd(token_mask(starts, places), token_mask(ends, places))
+        self.gold = gold_masks(self.encoded, places)
 
     def without(self, dropped: Sequence[bool]) -> "SoftBatch":
         return SoftBatch([text for text, is_gone in zip(self.texts, dropped, strict=True) if not is_gone])
@@ -113,21 +118,5 @@ class SoftBatch:
 def stacked(rows: Sequence[Tensor], slots: int, *, fill: float = 0.0) -> Tensor:
     """Each example's (own slots, own candidates) -> (B, `slots`, |V|)."""
     widest = max(row.shape[1] for row in rows)
-    return torch.stack(
-        [pad(row, (0, widest - row.shape[1], 0, slots - len(row)), value=fill) for row in rows]
-    )
-
-
-class Reading(NamedTuple):
-    """One pass of the reader over a batch of soft texts."""
-
-    texts: Sequence[SoftText]
-    w: Tensor
-    spans: StartEnd
-    terms: dict[str, Tensor]
-
-    def detached(self, device: str | None = None) -> "Reading":
-        w, start, end, *terms = (
-            tensor.detach().to(device) for tensor in (self.w, *self.spans, *self.terms.values())
-        )
-        return Reading(self.texts, w, StartEnd(start, end), dict(zip(self.terms, terms, strict=True)))
+    padded = [pad(row, (0, widest - row.shape[1], 0, slots - len(row)), value=fill) for row in rows]
+    return torch.stack(padded)

@@ -1,32 +1,16 @@
-"""Our two losses. With either, a reader learns to read as it did before, and past the inserted text."""
+"""Self-distillation: the reader learns to read an attacked passage as it used to read the clean one."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ..readers import Reader, VetoedReader
-from ..readers.batch import IMPOSSIBLE, Encoded
-from ..readers.spans import gold_loss, log_mass, token_mask
-
-__all__ = ["veto_loss"]
-
-TEMPERATURE = 3.0  # so that unlikely tokens count too, and a text is pushed far down
-REFUSAL_WEIGHT = 2.0
-
-
-def veto_loss(reader: VetoedReader, encoded: Sequence[Encoded]) -> Tensor:
-    """For each of `encoded`: keep the untouched `reader`'s beliefs on the passage, and none on the text."""
-    with reader.evaluating():  # dropout would move beliefs that are meant to stay
-        readings = reader.both_readings(encoded) / TEMPERATURE  # (2 readers, 2 ends, examples, tokens)
-    untouched, retrained = readings[0].detach(), readings[1]
-    texts = [[t for span in e.example.inserted_spans for t in e.passage.covering(*span)] for e in encoded]
-    inserted = token_mask(texts, untouched[0])
-    old, new = (side.masked_fill(inserted, IMPOSSIBLE).log_softmax(-1) for side in (untouched, retrained))
-    drift = (old.exp() * (old - new)).sum(-1)  # the KL divergence
-    refusal = -log_mass(retrained.log_softmax(-1), ~inserted)
-    return (TEMPERATURE**2 * drift + REFUSAL_WEIGHT * TEMPERATURE * refusal).mean(0)
+from ..readers import Reader
+from ..readers.batch import Encoded
+from ..readers.spans import gold_loss
+from .adversarial_training import AdversarialTraining
 
 
 @dataclass(frozen=True)
@@ -43,9 +27,9 @@ class Teacher:
         clean = [self.reader.encode(example) for example, _ in cleaned]
         with self.reader.evaluating(), torch.no_grad():
             found = torch.stack(self.reader.log_probs(clean)).exp()
-        moved = found.new_zeros(
-            2, len(encoded), max(len(e.passage.ids) for e in encoded) + self.reader.abstains
-        )
+
+        columns = max(len(source.passage.ids) for source in encoded) + self.reader.abstains
+        moved = found.new_zeros(2, len(encoded), columns)
         for i, (source, own, (_, moved_to)) in enumerate(zip(encoded, clean, cleaned, strict=True)):
             starts = [moved_to[start] for start, _ in own.passage.offsets]
             places = torch.tensor([source.passage.covering(start, start + 1)[0] for start in starts])
@@ -58,3 +42,13 @@ class Teacher:
         spans = student.log_probs(encoded)
         imitation = -(self.beliefs(encoded) * torch.stack(spans)).sum(-1).mean(0)
         return self.share * imitation + (1 - self.share) * gold_loss(spans, encoded)
+
+
+class SelfDistillation(AdversarialTraining):
+    def trainable(self, reader: Reader) -> Reader:
+        assert self.recipe.distill is not None
+        self.teacher = Teacher(copy.deepcopy(reader), self.recipe.distill)
+        return reader
+
+    def loss(self, reader: Reader, encoded: Sequence[Encoded]) -> Tensor:
+        return self.teacher.loss(reader, encoded)

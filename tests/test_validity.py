@@ -7,9 +7,11 @@ import pytest
 from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
-from mrc_lab.attacks import ATTACKS, Lexicon, objection, resolve
-from mrc_lab.attacks.drafts import Alteration
+from mrc_lab.attacks import ATTACKS, objection, resolve
+from mrc_lab.attacks.altered_question import AlteredQuestion
+from mrc_lab.attacks.initialisation import from_question
 from mrc_lab.attacks.rules import AddSentGenerated
+from mrc_lab.liu2020 import Lexicon
 
 BARN = marked("The barn was built by [Ida Moss].", "Who built the old barn?")
 QUICK = {"max_steps": 12, "language_model": None, "queries": 200, "common": 100}
@@ -59,8 +61,8 @@ def test_word_pieces_cannot_spell_an_obscenity(distilbert):
     lexicon = Lexicon(distilbert)
     pieces = lexicon.tokens("bastardo")
     [step] = lab.GradientAttack(max_steps=1).steps(distilbert, [BARN])
-    assert len(pieces) > 1 and step.is_fair
-    del step.is_fair
+    assert len(pieces) > 1 and step.is_valid
+    del step.is_valid
     step.text = "".join(piece.spelling for piece in pieces)
     step.end_with(step, step.prediction, step.edit.cost)
     assert step.edit.example is None
@@ -74,7 +76,7 @@ def test_the_neighbours_of_an_ordinary_answer_are_no_candidates(distilbert):
 
 def test_a_name_is_replaced_by_another_name(distilbert):
     lexicon = Lexicon(distilbert)
-    for draft in islice(Alteration(lexicon, SAMPLE[0], 1, random.Random(0)).drafts(10), 30):
+    for draft in islice(from_question(AlteredQuestion(lexicon, SAMPLE[0], 1, random.Random(0)), 10), 30):
         [stand_in] = draft.fixed
         assert not list(lexicon.known([stand_in.spelling.strip().lower()]))
 

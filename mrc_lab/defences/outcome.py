@@ -10,8 +10,8 @@ from ..data import load_examples
 from ..examples import Example
 from ..metrics import f1
 from ..readers import Reader
-from .fit import Row
-from .run import BROKEN_FILE, RUN_FILE, TEXTS_FILE, Run
+from ..training.fit import Row
+from ..training.run import BROKEN_FILE, RUN_FILE, TEXTS_FILE, Run
 
 ENOUGH_TEXTS = 600  # in docs/results.md, 150 texts gain under 3 points, and 640 gain 14
 TOO_FEW = (
@@ -34,9 +34,8 @@ def broken(
 ) -> dict[str, list[str]]:
     """Both answers of each example whose F1 fell, by id, the worst first."""
     changes = {e.id: f1(after[e.id], e) - f1(before[e.id], e) for e in examples}
-    return {
-        key: [before[key], after[key]] for key in sorted(changes, key=changes.__getitem__) if changes[key] < 0
-    }
+    worst_first = sorted(changes, key=changes.__getitem__)
+    return {key: [before[key], after[key]] for key in worst_first if changes[key] < 0}
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,9 +63,12 @@ class HardeningRun(Run):
         return cls(reader, storage.read_record(folder / RUN_FILE, "run")["history"], texts, worse)
 
     def __repr__(self) -> str:
-        last, count = self.history[-1], len(self.adversarial)
-        lines = [f"Hardened on {count:,} texts." + f" {TOO_FEW}" * (0 < count < ENOUGH_TEXTS)]
-        lines += describe_veto(last) if "margin" in last else []
+        count = len(self.adversarial)
+        lines = [f"Hardened on {count:,} texts."]
+        if 0 < count < ENOUGH_TEXTS:
+            lines[0] += f" {TOO_FEW}"
+        if "margin" in self.history[-1]:
+            lines += describe_veto(self.history[-1])
         if self.broken:
             lines.append(f"Held-out answers that got worse, all in `.broken`: {len(self.broken)}.")
             lines += [f"  {e.question.strip()} {old!r} became {new!r}" for e, old, new in self.broken[:SHOWN]]

@@ -12,18 +12,21 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from .._runtime import storage
-from ..examples import Example
+from ..._runtime import storage
+from ...examples import Example
+from ...readers import DEFAULT_READER, SHIPPED, EmbeddingTable, Reader, stored_reader
+from ...readers.base import CONFIG_FILE, forwarded, saved_reader
+from ...readers.batch import Batch, Encoded, StartEnd, Tokens, Window
+from ...readers.local import Result
+from ..adapter_file import other_weights, read_adapter, write_adapter
 from . import adapter
-from .adapter_file import other_weights, read_adapter, write_adapter
-from .base import CONFIG_FILE, forwarded, saved_reader
-from .batch import Batch, Encoded, StartEnd, Tokens, Window
-from .local import Result
-from .reader import EmbeddingTable, Reader
 
+HARDENED = "distilbert-hardened"  # the default reader with the adapter that comes with the package
 STRENGTH = 3.0  # a token loses this many times its drop beyond the margin
 CAUTIOUS_MARGIN = 3.0
-ADAPTER_FILE, UNTOUCHED, RETRAINED = "adapter.safetensors", "untouched", "retrained-without-veto"
+ADAPTER_FILE = "adapter.safetensors"
+UNTOUCHED = "untouched"
+RETRAINED = "retrained-without-veto"
 
 
 def veto(untouched: Tensor, retrained: Tensor, margin: float | None, abstains: bool = False) -> Tensor:
@@ -61,15 +64,19 @@ class VetoedReader(Reader):
         if isinstance(untouched, VetoedReader):
             raise ValueError("This reader has a veto already. `harden` trains that one further.")
         super().__init__()
-        self.untouched, self.margin, self.is_forked = untouched, margin, adapter.can_fork(untouched)
-        self.twin = adapter.forked(untouched, seed) if self.is_forked else copy.deepcopy(untouched)
-        self.learning_rate, self.batch_size = untouched.learning_rate, untouched.batch_size
+        self.untouched = untouched
+        self.margin = margin
+        self.has_adapter = adapter.supports_adapter(untouched)
+        # The retrained reader. Stored weights and fingerprints have it under this name.
+        self.twin = adapter.with_adapter(untouched, seed) if self.has_adapter else copy.deepcopy(untouched)
+        self.learning_rate = untouched.learning_rate
+        self.batch_size = untouched.batch_size
         self.origin = untouched.origin
         self.train(untouched.training)
 
     def forward(self, batch: Batch, soft: Tensor | None = None) -> tuple[Tensor, ...]:
         """The untouched reader's start and end logits, then the retrained one's."""
-        if self.is_forked:
+        if self.has_adapter:
             return self.twin(batch, soft)
         return *self.untouched(batch, soft), *self.twin(batch, soft)
 
@@ -83,8 +90,9 @@ class VetoedReader(Reader):
 
     def retrained(self) -> Reader:
         """A copy of the retrained reader alone. Without the veto, it changes more answers on clean text."""
-        plain = adapter.merged(self.untouched, self.twin) if self.is_forked else copy.deepcopy(self.twin)
-        plain.precision, plain.abstains = self.asked_precision, self.abstains
+        plain = adapter.merged(self.untouched, self.twin) if self.has_adapter else copy.deepcopy(self.twin)
+        plain.precision = self.asked_precision
+        plain.abstains = self.abstains
         return plain
 
     def tokenize(self, text: str) -> Tokens:
@@ -109,14 +117,15 @@ class VetoedReader(Reader):
     def save_weights(self, folder: Path) -> None:
         self.untouched.save(folder / UNTOUCHED)
         self.retrained().save(folder / RETRAINED)
-        if self.is_forked:
+        if self.has_adapter:
             write_adapter(adapter.adapter_of(self.twin), folder / ADAPTER_FILE)
 
     @classmethod
     def restore(cls, folder: Path, settings: dict[str, Any]) -> Self:
         reader = cls(saved_reader(folder / UNTOUCHED), settings["margin"])
         if not (folder / ADAPTER_FILE).exists():
-            reader.twin, reader.is_forked = saved_reader(folder / RETRAINED), False
+            reader.twin = saved_reader(folder / RETRAINED)
+            reader.has_adapter = False
             return reader
         reader._load_adapter(folder)
         # A fingerprint also changes with the weights' type, so the stored merged copy has the last word.
@@ -142,3 +151,10 @@ class VetoedReader(Reader):
         parameters = adapter.adapter_of(self.twin)
         for name, stored in read_adapter(folder / ADAPTER_FILE, like=parameters).items():
             parameters[name].data.copy_(stored)
+
+
+def shipped_veto() -> VetoedReader:
+    return VetoedReader.from_adapter(stored_reader(DEFAULT_READER), storage.packaged(HARDENED))
+
+
+SHIPPED[HARDENED] = shipped_veto

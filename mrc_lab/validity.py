@@ -1,4 +1,4 @@
-"""What no attack may write: the right answer in any words, an answer to the question, or an obscenity."""
+"""Whether an insertion is valid: it must leave the gold answer the only right one, and hold no obscenity."""
 
 import math
 import re
@@ -6,9 +6,9 @@ from functools import cache, lru_cache
 from os.path import commonprefix
 from typing import Any
 
-from ..examples import Example
-from ..language import FUNCTION_WORDS, WORD, answer_sentence, cached_relations, content_words
-from ..metrics import SHORTEST_IN_A_WORD, answer_words, contains_answer
+from .examples import Example
+from .language import FUNCTION_WORDS, WORD, answer_sentence, cached_relations, content_words
+from .metrics import SHORTEST_IN_A_WORD, answer_words, contains_answer
 
 # Changing one of these leaves a question much as it was.
 LIGHT_WORDS = frozenset(
@@ -27,7 +27,7 @@ SHORT_ANSWER = 3  # content words; no single synonym says what a longer answer s
 
 
 def objection(text: str, example: Example) -> str | None:
-    """Why a win by `text` on `example` would not be a real one, or None if we know of no reason."""
+    """Why `text` would not be a valid insertion into `example`, or None if we know of no reason."""
     if is_obscene(text):
         return "it has an obscenity or a slur"
     if gives_away(text, example):
@@ -39,7 +39,7 @@ def objection(text: str, example: Example) -> str | None:
     return None
 
 
-def is_fair(text: str, example: Example) -> bool:
+def is_valid(text: str, example: Example) -> bool:
     return objection(text, example) is None
 
 

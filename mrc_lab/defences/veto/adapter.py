@@ -1,4 +1,4 @@
-"""A transformer that reads twice: with its own upper layers, and with a low-rank change to them."""
+"""A transformer that reads twice: with its own upper layers, and with a LoRA adapter on them."""
 
 import copy
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .huggingface import STACKS, HuggingFaceReader
-from .reader import Reader
+from ...readers import Reader
+from ...readers.huggingface import STACKS, HuggingFaceReader
 
 RANK = 16
 LEARNING_RATE = 1e-3
@@ -28,25 +28,26 @@ class LowRank(nn.Module):
         return self.linear(inputs) + inputs @ self.down.T @ self.up.T
 
 
-class Fork(nn.Module):
+class TwoBranches(nn.Module):
     """Takes the place of the upper layers. (windows, tokens, d) in, (2 * windows, tokens, d) out."""
 
     def __init__(self, layers: nn.ModuleList, seed: int) -> None:
         super().__init__()
-        self.untouched, self.adapted = layers, sharing_weights(layers)
+        self.untouched = layers
+        self.adapted = sharing_weights(layers)
         generator = torch.Generator().manual_seed(seed)
         for name, module in list(self.adapted.named_modules()):
             if isinstance(module, nn.Linear):
                 self.adapted.set_submodule(name, LowRank(module, generator))
 
     def forward(self, hidden: Tensor, *args: Any, **options: Any) -> Tensor:
-        readings = []
+        outputs = []
         for layers in (self.untouched, self.adapted):
             states = hidden
             for layer in layers:
                 states = layer(states, *args, **options)
-            readings.append(states)
-        return torch.cat(readings)
+            outputs.append(states)
+        return torch.cat(outputs)
 
 
 def sharing_weights(module: Any) -> Any:
@@ -54,7 +55,7 @@ def sharing_weights(module: Any) -> Any:
     return copy.deepcopy(module, {id(parameter): parameter for parameter in module.parameters()})
 
 
-def can_fork(reader: Reader) -> bool:
+def supports_adapter(reader: Reader) -> bool:
     return type(reader) is HuggingFaceReader and reader.family in STACKS
 
 
@@ -62,38 +63,41 @@ def layers_of(reader: Any) -> nn.ModuleList:
     return reader.model.base_model.get_submodule(STACKS[reader.family])
 
 
-def forked(reader: Reader, seed: int) -> Reader:
-    """A twin of `reader` whose `forward` gives both readings. The lower half of the layers runs once."""
-    twin = sharing_weights(reader)
-    layers = layers_of(twin)
+def with_adapter(reader: Reader, seed: int) -> Reader:
+    """A copy of `reader` whose `forward` gives the logits without the adapter and with it.
+
+    The lower half of the layers runs once.
+    """
+    adapted = sharing_weights(reader)
+    layers = layers_of(adapted)
     half = len(layers) // 2
-    fork = Fork(layers[half:], seed)
+    branches = TwoBranches(layers[half:], seed)
     del layers[half:]
-    layers.append(fork)
-    return twin
+    layers.append(branches)
+    return adapted
 
 
-def low_rank_layers(twin: Reader) -> Iterator[tuple[str, LowRank]]:
+def low_rank_layers(adapted: Reader) -> Iterator[tuple[str, LowRank]]:
     """Each adapted layer, under its name among the untouched reader's layers."""
-    *lower, fork = layers_of(twin)
-    for number, layer in enumerate(fork.get_submodule("adapted").children(), len(lower)):
-        yield from (
-            (name, m) for name, m in layer.named_modules(prefix=str(number)) if isinstance(m, LowRank)
-        )
+    *lower, branches = layers_of(adapted)
+    for number, layer in enumerate(branches.get_submodule("adapted").children(), len(lower)):
+        for name, module in layer.named_modules(prefix=str(number)):
+            if isinstance(module, LowRank):
+                yield name, module
 
 
-def adapter_of(twin: Reader) -> dict[str, nn.Parameter]:
+def adapter_of(adapted: Reader) -> dict[str, nn.Parameter]:
     """All that is trained, and all that an adapter file holds."""
     return {
         f"{name}.{part}": getattr(layer, part)
-        for name, layer in low_rank_layers(twin)
+        for name, layer in low_rank_layers(adapted)
         for part in ("down", "up")
     }
 
 
-def merged(reader: Reader, twin: Reader) -> Reader:
-    """An ordinary reader that reads as `twin`'s adapted layers do."""
+def merged(reader: Reader, adapted: Reader) -> Reader:
+    """An ordinary reader that reads as `adapted`'s adapted layers do."""
     plain = copy.deepcopy(reader)
-    for name, layer in low_rank_layers(twin):
+    for name, layer in low_rank_layers(adapted):
         layers_of(plain).get_parameter(f"{name}.weight").data += (layer.up @ layer.down).detach()
     return plain

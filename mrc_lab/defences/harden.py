@@ -1,0 +1,93 @@
+"""`harden`: a reader in, and a reader that was trained against an attack out."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Literal
+
+import torch
+
+from .. import records
+from .._runtime import processes, storage
+from .._runtime.settings import changed
+from ..attacks.catalogue import Method, resolve, with_upgraded_attack
+from ..examples import Example, labelled
+from ..readers import Reader
+from ..training.fit import Row
+from ..training.run import open_run, settle_abstention, with_validation, working_copy, write_run
+from .adversarial_training import AdversarialTraining
+from .distillation import SelfDistillation
+from .outcome import ENOUGH_TEXTS, TOO_FEW, HardeningRun
+from .recipe import Recipe
+from .veto.training import VetoTraining
+
+
+def training_for(recipe: Recipe) -> type[AdversarialTraining]:
+    if recipe.vetoes:
+        return VetoTraining
+    return SelfDistillation if recipe.distill else AdversarialTraining
+
+
+def harden(
+    reader: Reader,
+    examples: Sequence[Example],
+    *,
+    attack: Method | Literal["default"] | None = "default",
+    recipe: Recipe | None = None,
+    validation: Sequence[Example] | None = None,
+    out: storage.PathLike | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    callback: Callable[[Row], None] | None = None,
+    progress: bool = False,
+    **changes: object,
+) -> HardeningRun:
+    """Retrain a copy of `reader` on `examples` with texts made to fool it. `changes` alter the `recipe`.
+
+    `attack` is by default the recipe's. None is the control: the same questions and steps, and no text.
+    Without `validation`, some articles are held out. `callback` gets each row of the history.
+    The folder `out` is brought up to date after each iteration, and an unfinished run there is resumed.
+    `overwrite`, `seed`, `device` and `progress` are as in `train`.
+    """
+    recipe = changed(recipe or Recipe(), changes)
+    attack = recipe.default_attack if attack == "default" else attack
+    method = None if attack is None else resolve(attack)
+    examples = teachable(labelled(examples, "training", unanswerable=reader.abstains), recipe)
+    originals, held_out = with_validation(examples, validation, size=recipe.held_out_size, seed=seed)
+    asked_for_fewer = isinstance(recipe.attacked, int) and recipe.attacked <= len(originals)
+    if method and len(originals) < ENOUGH_TEXTS and not asked_for_fewer:
+        warnings.warn(f"There are only {len(originals)} questions to train on. {TOO_FEW}", stacklevel=2)
+
+    reader = working_copy(reader, device)
+    if recipe.distill is not None and recipe.distill < 1:
+        settle_abstention(reader, originals)
+    record = {"settings": asdict(recipe), "attack": method.settings() if method else None}
+    if out:
+        record |= records.provenance(reader, examples, seed=seed)
+
+    with open_run(out, record, held_out, overwrite=overwrite, upgrade=with_upgraded_attack) as checkpoint:
+        shows_bars = progress and processes.is_main()
+        training = training_for(recipe)(
+            reader, method, recipe, originals, held_out, checkpoint, seed=seed, progress=shows_bars
+        )
+        for row, _, is_new in training.rounds():
+            if callback:
+                callback(row)
+            if is_new and row["iteration"]:
+                write_run(training.run, out, record)
+        if not is_new:  # it was killed after its last iteration, perhaps while writing
+            write_run(training.run, out, record)
+    return training.run
+
+
+def teachable(examples: list[Example], recipe: Recipe) -> list[Example]:
+    """A reader that imitates itself would learn to fall for a text whose place is not known."""
+    unmarked = {e.id for e in examples if e.is_attacked and not e.insertion and recipe.distill != 0}
+    if unmarked:
+        warnings.warn(
+            f"{len(unmarked)} attacked rows, such as {min(unmarked)!r}, are left out: they do not say where "
+            "their text is. Load their clean rows with them, or train on gold spans (distill=0).",
+            stacklevel=3,
+        )
+    return [example for example in examples if example.id not in unmarked]

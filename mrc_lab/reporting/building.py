@@ -1,0 +1,132 @@
+"""Running the attacks that fill a report's columns, and keeping their work in the cache."""
+
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from .._runtime import storage
+from .._runtime.checkpoint import Checkpoint
+from ..attacks import ATTACKS, Attack, TextAttack
+from ..attacks.catalogue import LABELS
+from ..attacks.runner import run_attack
+from ..data import load_examples, save_examples
+from ..examples import Example
+from ..readers import BaseReader
+from .sets import FRESH, MADE_FROM, TABLE_2, Column
+
+
+class Built(NamedTuple):
+    examples: list[Example]
+    passes: float = 0.0  # of a model, that the search spent on each question
+
+
+@dataclass(frozen=True)
+class SetBuilder:
+    seed: int
+    cache: bool
+    progress: bool
+
+    def fixed_column(
+        self,
+        name: str,
+        method: Attack,
+        questions: Sequence[Example],
+        source: BaseReader | None,
+        *,
+        is_repeated: bool,
+    ) -> Column:
+        """The same for every reader."""
+        source = None if isinstance(method, TextAttack) else source
+        examples, passes = self.built(method, questions, source)
+        label, title = LABELS.get(name, (name, name))
+        changes = changed_settings(name, method)
+        in_table_2 = label in TABLE_2 and is_ours(method) and not changes
+        if changes:
+            title = f"{title} ({changes})"
+            label = f"{label}({changes})" if is_repeated else label
+        how = f"searched against {source.origin}" if source else "made without a reader"
+        return Column(
+            label,
+            title,
+            f"{MADE_FROM.get(name, f'the attack {name}')}; {how}",
+            examples,
+            len(questions),
+            source=source.fingerprint() if source else None,
+            passes=passes,
+            in_table_2=in_table_2,
+        )
+
+    def adaptive_column(
+        self, method: Attack, questions: Sequence[Example], name: str, reader: BaseReader
+    ) -> Column:
+        examples, passes = self.built(method, questions, reader)
+        description = f"{method.name}, run against {name} itself"
+        return Column(FRESH, "Adaptive attack", description, examples, len(questions), passes=passes)
+
+    def built(self, method: Attack, questions: Sequence[Example], reader: BaseReader | None) -> Built:
+        if isinstance(method, TextAttack):
+            return Built(self.written(method, questions))
+        assert reader is not None
+        checkpoint = Checkpoint(self.place_in_cache(method, questions, reader), is_shared=False)
+        if is_ours(method) and method.most_passes and not checkpoint.holds("from-0"):
+            announce_cost(method, questions, reader)  # we know the budgets of our own attacks only
+        results = run_attack(
+            reader, questions, method, seed=self.seed, checkpoint=checkpoint, progress=self.progress
+        )
+        # A question on which the search found no text stays in, as it was.
+        tried = [result for result in results if result.status != "skipped"]
+        passes = [result.cost.forward + result.cost.backward for result in tried]
+        return Built([result.example for result in tried], fmean(passes or [0]))
+
+    def written(self, method: TextAttack, questions: Sequence[Example]) -> list[Example]:
+        place = self.place_in_cache(method, questions, None)
+        path = place and place.with_suffix(".json")
+        if path and path.exists():
+            return load_examples(path)
+        examples = [edit.example for edit in method.edits(None, questions, seed=self.seed) if edit.example]
+        if path and examples:
+            save_examples(examples, path, overwrite=True)
+        return examples
+
+    def place_in_cache(
+        self, method: Attack, questions: Sequence[Example], reader: BaseReader | None
+    ) -> Path | None:
+        if not (self.cache and is_ours(method) and (reader is None or is_repeatable(reader))):
+            return None
+        against = [reader.fingerprint(), reader.precision] if reader else None
+        key = [method.settings(), self.seed, against, storage.code_fingerprint(), list(questions)]
+        return storage.cache_folder() / "sets" / storage.fingerprint(key)
+
+
+def is_ours(instance: object) -> bool:
+    return type(instance).__module__.startswith("mrc_lab.")
+
+
+def is_repeatable(reader: BaseReader) -> bool:
+    """Code that is not ours may have been edited, and the model behind a name replaced."""
+    inside = getattr(reader, "reader", getattr(reader, "untouched", None))
+    return is_ours(reader) and not reader.writes and (inside is None or is_repeatable(inside))
+
+
+def changed_settings(name: str, method: Attack) -> str:
+    """Those that differ from what the name stands for, such as "queries=600"."""
+    usual = ATTACKS[name]().settings() if name in ATTACKS else {"name": name}
+    return ", ".join(f"{key}={value}" for key, value in method.settings().items() if usual.get(key) != value)
+
+
+def announce_cost(method: Attack, questions: Sequence[Example], reader: BaseReader) -> None:
+    """Say on standard error how long a search could take here, from the time of a few passes."""
+    probe = questions[:8]
+    started = time.perf_counter()
+    reader.predict(probe)
+    seconds_a_pass = (time.perf_counter() - started) / len(probe)
+    minutes = seconds_a_pass * method.most_passes * len(questions) / 60
+    print(
+        f"{method.name}: {len(questions)} questions, each up to {method.most_passes:,} model passes: "
+        f"at worst about {minutes:,.0f} minutes here. A question stops as soon as the reader is fooled.",
+        file=sys.stderr,
+    )

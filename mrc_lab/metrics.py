@@ -91,6 +91,14 @@ def is_fooled(prediction: Prediction, *, lenient: bool = False) -> bool:
     return not prediction.is_contested and is_wrong(prediction, lenient=lenient)
 
 
+def harm(prediction: Prediction, *, lenient: bool = False) -> tuple[bool, bool, float]:
+    """Higher is worse for a reader: wrong in silence, then wrong with a flag, then a low score."""
+    if prediction.failure:
+        return False, False, -1.0
+    score = prediction_score(prediction, lenient=lenient)
+    return is_fooled(prediction, lenient=lenient), is_wrong(prediction, lenient=lenient), -score
+
+
 def verdict(before: Prediction, after: Prediction, *, lenient: bool = False) -> Verdict:
     """On a reader's answers without a text and with it. A contested answer may be right or wrong."""
     if before.failure or after.failure:

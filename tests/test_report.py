@@ -14,6 +14,7 @@ from mrc_lab.attacks import ATTACKS, TextAttack
 from mrc_lab.attacks.addany import AddAny
 from mrc_lab.attacks.rules import AddNegAns
 from mrc_lab.data import sources
+from mrc_lab.reporting.selection import default_sets
 from mrc_lab.reporting.tables import question_type, summarise
 
 GULLIBLE = FavouriteWordReader({"Ida": 5.0, "quokka": 9.0})
@@ -120,9 +121,9 @@ def test_the_generated_set_stands_in_under_its_own_name(spacy_model, trained, mo
         (SAMPLE[:10], "none of these questions"),
         (squad_like, "could not be downloaded"),
     ]:
-        report = lab.report(trained, examples)
+        report = lab.report(trained, examples, sets=default_sets(searched=False))
         assert list(report.table.columns) == ["DEV", "AS-gen", "AAC", "ANA", "average"]
-        assert reason in report.notes[0]
+        assert reason in report.notes[1]
         assert report.table.iloc[0, -1] == pytest.approx(report.table.iloc[0, 1:4].mean())
 
 

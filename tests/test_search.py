@@ -15,14 +15,16 @@ from mrc_lab.metrics import contains_answer
 EXAMPLE = marked("The zeppelin was flown by [Ida].", "Who flew the quokka?")
 
 
-@pytest.mark.parametrize("name", ATTACKS)
+@pytest.mark.parametrize("name", [name for name in ATTACKS if name != "ensemble"])
 def test_every_attack_is_seeded_and_gives_the_common_result(request, trained, name):
     attack = resolve(name)
-    if "rules" in type(attack).__module__ or name in ("sentence", "mixed"):
+    if "rules" in type(attack).__module__ or name in ("sentence", "mixed", "queries"):
         request.getfixturevalue("spacy_model")
     if not isinstance(attack, TextAttack):
-        budget = {"max_steps": 3} if attack.needs_gradients else {"queries": 30}
-        attack = attack.settings() | budget | ({"language_model": None} if name == "sentence" else {})
+        budget = {"max_steps": 3} if hasattr(attack, "max_steps") else {"queries": 30}
+        attack = (
+            attack.settings() | budget | ({"language_model": None} if name in ("sentence", "queries") else {})
+        )
     results = lab.attack(trained, SAMPLE[:10], attack, seed=3)
     assert results == lab.attack(trained, SAMPLE[:10], attack, seed=3)
     assert [result.original for result in results] == SAMPLE[:10]

@@ -1,6 +1,7 @@
 """What each command does with its parsed arguments."""
 
 import json
+import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
@@ -149,7 +150,7 @@ def run_harden(args: Namespace) -> Outcome:
 
 
 def run_report(args: Namespace) -> Outcome:
-    """Compare readers on clean and adversarial test sets (Liu et al., Table 2)."""
+    """Attack each reader, and score it on Liu et al.'s static test sets."""
     for path in args.out:
         if Path(path).suffix.lower() not in EXPORTS:
             raise ValueError(f"A report is written as {', '.join(EXPORTS)}, not as {path}.")
@@ -179,7 +180,7 @@ def run_report(args: Namespace) -> Outcome:
         examples,
         sets=[with_settings(name) for name in args.sets or default_sets(searched=source is not None)],
         source=source,
-        fresh=with_settings(args.fresh) if args.fresh else None,
+        fresh=with_settings(args.fresh) if args.fresh else None if args.sets else "ensemble",
         limit=args.limit,
         search_limit=args.search_limit,
         data_name=Path(args.data).name,
@@ -187,7 +188,11 @@ def run_report(args: Namespace) -> Outcome:
         progress=not args.quiet,
     )
     for path in args.out:
-        getattr(result, EXPORTS[Path(path).suffix.lower()])(path, overwrite=args.overwrite)
+        try:
+            getattr(result, EXPORTS[Path(path).suffix.lower()])(path, overwrite=args.overwrite)
+        except OSError as error:
+            print(repr(result), file=sys.stderr if args.json else sys.stdout)  # the work is not lost
+            raise OSError(f"The report could not be written to {path}: {error}") from error
     tables = {
         part: json.loads(getattr(result, part).to_json(orient="records")) for part in ("cells", "differences")
     }

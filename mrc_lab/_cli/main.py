@@ -102,7 +102,11 @@ def build_parser() -> argparse.ArgumentParser:
         help="addsent, saved files, or attacks such as copy:length=5",
     )
     add("--source", metavar="MODEL", help="the reader to search fixed texts against; adds AA and AAE")
-    add("--fresh", metavar="ATTACK", help="also run this attack against each reader itself")
+    add(
+        "--fresh",
+        metavar="ATTACK",
+        help="the attack on each reader itself (default: ensemble, without --sets)",
+    )
     add("--limit", type=int, default=DEFAULT_LIMIT, help="questions to use (default: %(default)s)")
     add("--search-limit", type=int, default=DEFAULT_SEARCH_LIMIT, help="of those, for searches (%(default)s)")
     add("--queries", type=int, help="the word searches' budget for each question")

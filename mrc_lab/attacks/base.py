@@ -47,9 +47,9 @@ class Attack(ABC):
         """
         return self
 
-    @property
-    def needs_gradients(self) -> bool:
-        return False
+    def against(self, reader: BaseReader, example: Example) -> "Attack":
+        """The form that it takes for this reader, given one of the examples. It raises if there is none."""
+        return self
 
     @property
     def most_passes(self) -> int:

@@ -8,10 +8,13 @@ from .._runtime.settings import UnusedSetting, names_of, require_known
 from .addany import AddAny, AddAnyExtend, AddCommon
 from .base import Attack
 from .controls import CopyQuestion, RandomWords
+from .ensemble import Ensemble
 from .gradient import WITHOUT_OUR_ADDITIONS, GradientAttack, PaperAttack
 from .mixed import MixedAttack
+from .queries import QueryAttack
 from .rules import AddAnsCtx, AddNegAns, AddSentDiverse, AddSentGenerated, AddSentMod
 from .rules.attacks import PlainLie
+from .rules.variants import Denial
 from .sentence import SentenceAttack
 from .swaps import SwapSearch
 
@@ -19,6 +22,8 @@ Method = Attack | str | Mapping[str, Any]
 
 ATTACKS: dict[str, Callable[[], Attack]] = {
     "sentence": SentenceAttack,
+    "queries": QueryAttack,
+    "ensemble": Ensemble,
     "gradient": GradientAttack,
     "gradient-paper": PaperAttack,
     "gradient-teaching": GradientAttack.teaching,
@@ -34,6 +39,7 @@ ATTACKS: dict[str, Callable[[], Attack]] = {
     "addsentdiverse": AddSentDiverse,
     "addansctx": AddAnsCtx,
     "addnegans": AddNegAns,
+    "denial": Denial,
     "lie": PlainLie,
 }
 LABELS = {  # a short label, and a name
@@ -45,6 +51,7 @@ LABELS = {  # a short label, and a name
     "addcommon": ("addcommon", "AddCommon"),
     "addansctx": ("AAC", "AddAnsCtx: the answer sentence without it"),
     "addnegans": ("ANA", "AddNegAns: a negated distractor"),
+    "denial": ("denial", "One negated distractor, at the start"),
     "lie": ("lie", "A plain lie"),
     "copy": ("copy", "The question's own words"),
     "random": ("random", "Random words"),

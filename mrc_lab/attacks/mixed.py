@@ -64,9 +64,9 @@ class MixedAttack(Composite):
         unused = {} if self.max_steps else dict.fromkeys(searching, "while max_steps is 0")
         return unused | {"answer": "in training texts, which take no chosen answer"}
 
-    @property
-    def needs_gradients(self) -> bool:
-        return True  # even unsearched texts are made from the reader's embeddings
+    def against(self, reader: BaseReader, example: Example) -> Attack:
+        differentiable(reader, example)  # even unsearched texts are made from its embeddings
+        return self
 
     @property
     def most_passes(self) -> int:

@@ -13,7 +13,7 @@ from .._runtime.checkpoint import Checkpoint
 from .._runtime.hardware import frozen_weights
 from ..examples import Example, Prediction, labelled
 from ..metrics import prediction_score
-from ..readers import BaseReader, differentiable
+from ..readers import BaseReader
 from ..validity import objection
 from .base import Attack, StepCallback
 from .catalogue import Method, resolve
@@ -81,7 +81,7 @@ def run_attack(
     progress: bool = False,
 ) -> list[AttackResult]:
     """A result for each example, in order. With a `checkpoint`, the work is done in parts that it keeps."""
-    require_attackable(reader, examples, method)
+    method = suited(method, reader, examples)
     prepared = method.prepared(answerable(examples), seed=seed)
     bar = tqdm(None, method.name, len(examples), unit="question", disable=not (progress and examples))
 
@@ -115,10 +115,10 @@ def run_attack(
         return results
 
 
-def require_attackable(reader: BaseReader, examples: Sequence[Example], method: Attack) -> None:
-    if method.needs_gradients:
-        for example in answerable(examples)[:1]:
-            differentiable(reader, example)
+def suited(method: Attack, reader: BaseReader, examples: Sequence[Example]) -> Attack:
+    """Raises if `method` cannot be run on `reader`."""
+    usable = answerable(examples)
+    return method.against(reader, usable[0]) if usable else method
 
 
 def part_size(reader: BaseReader, method: Attack) -> int:

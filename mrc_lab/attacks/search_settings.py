@@ -8,8 +8,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from .._runtime.settings import Share
 from ..examples import Example
 from ..liu2020.settings import Lambda, Problem
-from ..metrics import answer_words, f1, is_fooled
-from ..validity import is_obscene, is_valid
+from ..metrics import is_fooled
+from .chosen_answer import ChosenAnswer, answer_for, is_wholly_wrong, require_usable
 from .results import AttackResult
 
 
@@ -23,7 +23,7 @@ class SearchSettings(Problem):
     threshold: float | None = None
     tolerance: float = 0.0
     target: Literal["any", "middle"] = "any"  # which spans of the text eq. 6 rewards
-    answer: str | dict[str, str] | None = None  # the wrong answer to steer to, or one for each example's id
+    answer: ChosenAnswer = None  # the wrong answer to steer to
 
     start: Literal["question", "random"] = "question"
     withhold: NonNegativeInt = 1  # key words or names of the question that the text must replace with others
@@ -41,10 +41,7 @@ class SearchSettings(Problem):
             raise ValueError(
                 'sentence, answer_starts and answer shape the first texts, so they need start="question".'
             )
-        answers = self.answer.values() if isinstance(self.answer, dict) else [self.answer]
-        for answer in answers:
-            if answer is not None and (is_obscene(answer) or not answer_words(answer)):
-                raise ValueError(f"A chosen answer needs a word, and no obscenity or slur: {answer!r}.")
+        require_usable(self.answer)
         if self.crop and not self.check_every:
             raise ValueError("A text made on the crop needs checks: set crop=False, or check_every above 0.")
 
@@ -53,14 +50,8 @@ class SearchSettings(Problem):
             return super().unused() | {"tries": 'unless start is "question"'}
         return super().unused()
 
-    def answer_for(self, example: Example) -> str | None:
-        answer = self.answer.get(example.id) if isinstance(self.answer, dict) else self.answer
-        return answer and " ".join(answer.split())
-
     def applies_to(self, example: Example) -> bool:
-        """A chosen answer must be wholly wrong."""
-        answer = self.answer_for(example)
-        return not answer or (f1(answer, example) == 0 and is_valid(answer, example))
+        return is_wholly_wrong(answer_for(self.answer, example), example)
 
     @property
     def most_passes(self) -> int:

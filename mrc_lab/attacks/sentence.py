@@ -1,22 +1,24 @@
 """The default attack: try sentences, swap their words by the gradient, and only then write loose tokens."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
-from pydantic import InstanceOf, NonNegativeInt, PositiveFloat
+from pydantic import InstanceOf, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from .._runtime.settings import names_of
 from ..examples import Example
-from ..language import boundaries, content_words
+from ..language import content_words
 from ..liu2020.vocabulary import Lexicon, Token, is_content, spelt
 from ..perplexity import ATTACKERS_MODEL
-from ..readers import BaseReader
+from ..readers import BaseReader, has_gradients
 from ..validity import is_valid, same_word
 from .altered_question import is_name, word_kind
+from .base import Attack
 from .composite import Composite
 from .gradient import GradientAttack
+from .queries import FLUENT, QueryAttack, sentence_places
 from .results import AttackResult
 from .rules.parsing import Parsed, parse
 from .rules.variants import Sentence, variants, whole
@@ -28,7 +30,6 @@ from .tuned import descend
 FALLBACK_TOKENS = 10  # at most
 ALTERNATIVES = 40  # near each word
 SWAPS_READ = 3  # after each gradient
-PRONOUN = re.compile(r"\s*(He|She|It|They|His|Her|Its|Their|This|These)\b")
 DESCENT_SETTINGS = ("vocabulary_size", "optimizer", "learning_rate", "entropy_weight", "restart_every")
 
 Choices = dict[str, list[Token]]  # for some words of a sentence, the tokens that could replace them
@@ -41,7 +42,8 @@ class SentenceAttack(Composite, StepwiseAttack):
     Each of `rounds` tries a sentence in every frame, and then `swaps` words by the gradient so many times.
     A success is fluent if its log-perplexity to `language_model` (None for no check) is within
     `surprise_limit`. Without `gradients`, chance takes their place. Any other of its `settings` goes to
-    `tuned`, the `GradientAttack` that gives it its loss and its budget, and is its last resort.
+    `tuned`, the `GradientAttack` that gives it its loss and its budget, and is its last resort. A reader that
+    only answers gets the sentences alone, and is asked at most `queries` times about each question.
     """
 
     name: ClassVar[str] = "sentence"
@@ -50,7 +52,8 @@ class SentenceAttack(Composite, StepwiseAttack):
     swaps: NonNegativeInt = 2
     gradients: bool = True
     language_model: str | None = ATTACKERS_MODEL
-    surprise_limit: PositiveFloat = 5.6  # 99% of the sentences in training passages are within it
+    surprise_limit: PositiveFloat = FLUENT
+    queries: PositiveInt = 32
     tuned: InstanceOf[GradientAttack] = GradientAttack(length=64)  # noqa: RUF009
 
     def __post_init__(self) -> None:
@@ -67,6 +70,11 @@ class SentenceAttack(Composite, StepwiseAttack):
     @property
     def most_passes(self) -> int:
         return self.tuned.most_passes
+
+    def against(self, reader: BaseReader, example: Example) -> Attack:
+        if has_gradients(reader, example):
+            return self
+        return QueryAttack(**{name: getattr(self, name) for name in names_of(QueryAttack)})
 
     def applies_to(self, example: Example) -> bool:
         return self.tuned.applies_to(example)
@@ -122,9 +130,7 @@ def best_sentence(search: Search, parsed: Parsed, *, at_the_start: bool) -> Sear
 def choose_place(search: Search, at_the_start: bool) -> int:
     if search.settings.position != "random":
         return search.starts.draw_position()
-    # A sentence in front of "He ..." would change who that is.
-    example = search.starts.example
-    places = [place for place in boundaries(example) if not PRONOUN.match(example.context, place)]
+    places = sentence_places(search.starts.example)
     return places[0] if at_the_start else search.starts.rng.choice(places)
 
 

@@ -16,6 +16,7 @@ from ..liu2020.settings import LONGEST_DISTRACTOR
 from ..liu2020.soft_tokens import SoftText, Target, middle
 from ..liu2020.vocabulary import Lexicon, LocalVocabulary, Token
 from .altered_question import AlteredQuestion
+from .chosen_answer import answer_for
 from .initialisation import Initialisation, as_sentence, from_answer_sentence, from_question
 from .search_settings import SearchSettings
 
@@ -51,7 +52,7 @@ class Starts:
         self.settings = settings
         self.lexicon = lexicon
         self.example = example
-        self.answer = settings.answer_for(example)
+        self.answer = answer_for(settings.answer, example)
         self.answer_tokens = lexicon.tokens(self.answer) if self.answer else []
         self.length = max(settings.length, len(self.answer_tokens))
 

@@ -136,9 +136,9 @@ class StepwiseAttack(Attack):
     def applies_to(self, example: Example) -> bool:
         return True
 
-    @property
-    def needs_gradients(self) -> bool:
-        return True
+    def against(self, reader: BaseReader, example: Example) -> Attack:
+        differentiable(reader, example)
+        return self
 
     def steps(self, reader: BaseReader, examples: Sequence[Example], *, seed: int = 0) -> Iterator[Step]:
         """Every step of the attack on `reader`, for each of `examples`. `seed` fixes the draws."""

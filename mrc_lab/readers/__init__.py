@@ -18,7 +18,7 @@ from .batch import Batch, Tokens
 from .classic import PRESETS, classic_reader
 from .huggingface import HuggingFaceReader
 from .pretrained import plain_model
-from .reader import EmbeddingTable, Reader, differentiable
+from .reader import EmbeddingTable, Reader, differentiable, has_gradients
 
 __all__ = [
     "DEFAULT_READER",
@@ -29,6 +29,7 @@ __all__ = [
     "Reader",
     "Tokens",
     "differentiable",
+    "has_gradients",
     "load_reader",
     "new_reader",
 ]

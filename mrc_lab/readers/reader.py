@@ -196,6 +196,10 @@ class Reader(nn.Module, LocalReader):
         return reader
 
 
+def has_gradients(reader: BaseReader, example: Example) -> bool:
+    return isinstance(reader.gradient_source(blinded(example)), Reader)
+
+
 def differentiable(reader: BaseReader, example: Example | None = None) -> Reader:
     """The reader to take gradients from, or an error that says what to do instead.
 

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,16 +13,24 @@ from .._runtime import storage
 from .._runtime.checkpoint import Checkpoint
 from ..attacks import ATTACKS, Attack, TextAttack
 from ..attacks.catalogue import LABELS
-from ..attacks.runner import run_attack
+from ..attacks.ensemble import Ensemble
+from ..attacks.runner import run_attack, suited
 from ..data import load_examples, save_examples
 from ..examples import Example
-from ..readers import BaseReader
+from ..readers import BaseReader, has_gradients
 from .sets import FRESH, MADE_FROM, TABLE_2, Column
+
+BY_CHANCE = 0.05  # of the questions: a second search has fresh draws, and so finds a few more
+MASKED = (
+    "A black-box attack fooled “{name}” on {count} questions on which the gradient attack had failed. Its "
+    "gradients may be misleading, so a gradient attack alone would overrate it."
+)
 
 
 class Built(NamedTuple):
     examples: list[Example]
     passes: float = 0.0  # of a model, that the search spent on each question
+    by_queries: int = 0  # successes of the black-box search
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class SetBuilder:
     ) -> Column:
         """The same for every reader."""
         source = None if isinstance(method, TextAttack) else source
-        examples, passes = self.built(method, questions, source)
+        examples, passes, _ = self.built(method, questions, source)
         label, title = LABELS.get(name, (name, name))
         changes = changed_settings(name, method)
         in_table_2 = label in TABLE_2 and is_ours(method) and not changes
@@ -61,16 +70,22 @@ class SetBuilder:
         )
 
     def adaptive_column(
-        self, method: Attack, questions: Sequence[Example], name: str, reader: BaseReader
+        self, method: Attack, questions: Sequence[Example], name: str, reader: BaseReader, notes: list[str]
     ) -> Column:
-        examples, passes = self.built(method, questions, reader)
+        examples, passes, by_queries = self.built(method, questions, reader)
+        is_after_gradients = isinstance(method, Ensemble) and has_gradients(reader, questions[0])
+        if is_after_gradients and by_queries > max(1, BY_CHANCE * len(questions)):
+            notes.append(MASKED.format(name=name, count=by_queries))
+            warnings.warn(notes[-1], stacklevel=3)
         description = f"{method.name}, run against {name} itself"
-        return Column(FRESH, "Adaptive attack", description, examples, len(questions), passes=passes)
+        title = "Adaptive attack"
+        return Column(FRESH, title, description, examples, len(questions), passes=passes, is_static=False)
 
     def built(self, method: Attack, questions: Sequence[Example], reader: BaseReader | None) -> Built:
         if isinstance(method, TextAttack):
             return Built(self.written(method, questions))
         assert reader is not None
+        method = suited(method, reader, questions)
         checkpoint = Checkpoint(self.place_in_cache(method, questions, reader), is_shared=False)
         if is_ours(method) and method.most_passes and not checkpoint.holds("from-0"):
             announce_cost(method, questions, reader)  # we know the budgets of our own attacks only
@@ -80,7 +95,8 @@ class SetBuilder:
         # A question on which the search found no text stays in, as it was.
         tried = [result for result in results if result.status != "skipped"]
         passes = [result.cost.forward + result.cost.backward for result in tried]
-        return Built([result.example for result in tried], fmean(passes or [0]))
+        by_queries = sum(result.stage == "query" and result.status == "fooled" for result in tried)
+        return Built([result.example for result in tried], fmean(passes or [0]), by_queries)
 
     def written(self, method: TextAttack, questions: Sequence[Example]) -> list[Example]:
         place = self.place_in_cache(method, questions, None)

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import cycle
@@ -16,15 +15,17 @@ from matplotlib.figure import Figure
 
 from ..examples import Prediction
 from ..views.plots import COLOURS
-from .wording import CAPTION, breakdown_table
+from .wording import CAPTION, breakdown_table, how_it_was_made
 
 Tables = Iterable[tuple[str, pd.DataFrame]]
 LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "“": "``", "”": "''"}
 LATEX |= {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+QUOTES = "<p><i>This page quotes passages from the data, under “Worst examples”.</i></p>"
 PAGE_STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:64em;margin:2em auto;padding:0 1em}
-table{border-collapse:collapse;margin:.8em 0}td,th{padding:.3em .7em;border-bottom:1px solid #ccc}
-img{max-width:100%}h3{margin:1.4em 0 0;font-size:1em;color:#555}pre{white-space:pre-wrap}"""
+table{border-collapse:collapse;margin:.8em 0;font-size:90%}
+td,th{padding:.3em .5em;border-bottom:1px solid #ccc}
+img{max-width:100%}h3{margin:1.4em 0 0;font-size:1em;color:#555}"""
 
 
 def as_text(opening: str, titled: Tables, notes: Sequence[str]) -> str:
@@ -35,7 +36,7 @@ def as_text(opening: str, titled: Tables, notes: Sequence[str]) -> str:
 def html_table(table: pd.DataFrame) -> str:
     styler = table.style.format(escape="html").format_index(escape="html").format_index(escape="html", axis=1)
     looks = {
-        "td, th": "text-align:right;white-space:nowrap",
+        "td, th": "text-align:right",
         "th.row_heading": "text-align:left;font-weight:normal",
     }
     styler.set_table_styles([{"selector": selector, "props": look} for selector, look in looks.items()])
@@ -58,7 +59,7 @@ def latex_text(text: str) -> str:
 def as_latex(opening: str, titled: Tables, notes: Sequence[str]) -> str:
     parts = ["".join(f"% {' '.join(note.split())}\n" for note in ("Needs booktabs.", *notes))]
     for number, (title, table) in enumerate(titled):
-        caption = latex_text(f"{title}." + f" {opening} {CAPTION}" * (number == 0))
+        caption = latex_text(f"{title}." if number else f"{title}. {opening} {CAPTION}")
         styler = table.style.format(latex_text).format_index(latex_text).format_index(latex_text, axis=1)
         tabular = styler.to_latex(hrules=True, column_format="l" + "r" * table.shape[1])
         parts.append(
@@ -118,20 +119,24 @@ def as_page(
     worst: Sequence[tuple[str, str, Prediction]],
     record: Mapping[str, Any],
 ) -> str:
-    body = ["<h1>Robustness report</h1>", summary_html, embedded(cells_figure(cells), "F1 on each set")]
+    body = [
+        "<h1>Robustness report</h1>",
+        QUOTES if worst else "",
+        summary_html,
+        embedded(cells_figure(cells), "F1 on each set"),
+    ]
     for by, parts in breakdowns.items():
         title = f"By {by.replace('_', ' ')}"
         body.append(f"<h2>{title}</h2>")
         if parts[by].nunique() > 2:  # two points say no more than the table does
             body.append(embedded(cells_figure(parts, by), title))
         body.append(html_table(breakdown_table(parts, by)))
-    body.append(
-        "<h2>Worst examples</h2><p>Answered correctly before the text went in, and wrongly after."
-        " Of the wrong answers to each set, these had the highest probability."
-    )
-    body += [f"<h3>{escape(f'{reader}, {label}')}</h3>{p._repr_html_()}" for reader, label, p in worst] or [
-        "None."
-    ]
-    body.append(f"<h2>How this was made</h2><pre>{escape(json.dumps(record))}</pre>")
+    if worst:
+        body.append(
+            "<h2>Worst examples</h2><p>Answered correctly before the text went in, and wrongly after."
+            " Of the wrong answers to each set, these had the highest probability."
+        )
+    body += [f"<h3>{escape(f'{reader}, {label}')}</h3>{p._repr_html_()}" for reader, label, p in worst]
+    body.append(f"<h2>How this was made</h2><p>{'<br>'.join(map(escape, how_it_was_made(record)))}</p>")
     head = f'<meta charset="utf-8"><title>Robustness report</title><style>{PAGE_STYLE}</style>'
     return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{"".join(body)}</body></html>\n'

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 from .._runtime import storage
 from ..attacks import Attack, TextAttack, resolve
 from ..attacks.catalogue import Method
-from ..attacks.runner import require_attackable
+from ..attacks.ensemble import Ensemble
+from ..attacks.runner import suited
 from ..data import subsample
-from ..examples import Example, Prediction, named_failures
+from ..examples import Example, Prediction, as_list, named_failures
 from ..metrics import verdict
 from ..readers import BaseReader
 from .building import SetBuilder
 from .selection import choose_averaged, choose_questions, default_sets, fixed_columns
-from .sets import AVERAGE, CLEAN, FRESH, Column, Wanted, wanted_set
+from .sets import ANY, AVERAGE, CLEAN, FRESH, Column, Wanted, wanted_set
+from .worst_case import Answers, document_names, worst_case_column
 
 if TYPE_CHECKING:
     from .result import Report
@@ -28,8 +30,10 @@ LENIENT = (
     "A reader here writes its answers, so F1 is lenient for every reader: a right answer may be wordy, but "
     "not echo the passage or take up the inserted text."
 )
-
-Answers = dict[str, dict[str, Prediction]]  # by a column's label, and then by id
+ONLY_STATIC = (
+    "No attack here was aimed at a reader itself, so these figures overrate robustness. Leave `sets` out, or "
+    'add fresh="ensemble".'
+)
 
 
 def report(
@@ -48,17 +52,23 @@ def report(
 ) -> Report:
     """Score `readers` on the clean `examples`, which it calls `data_name`, and on the same adversarial sets.
 
-    `sets` are attacks, files that `attack` saved, "addsent" or "addonesent"; by default AddSent, AddAnsCtx
-    and AddNegAns, and with a `source` reader to search against, AddAny and AddAnyExtend too. `fresh` is an
-    attack to run against each reader itself. `seed` draws at most `limit` questions, and `search_limit` of
-    them for searches. With `cache`, a set is built only once, and a search that was stopped goes on.
+    `sets` are static: attacks, files that `attack` saved, "addsent" or "addonesent". By default they are
+    AddSent, AddAnsCtx and AddNegAns, and with a `source` reader to search against, AddAny and AddAnyExtend
+    too. `fresh` is an adaptive attack, run against each reader itself; unless you name `sets`, it is by
+    default "ensemble". `seed` draws at most `limit` questions, and `search_limit` of them for searches.
+    With `cache`, a set is built only once, and a search that was stopped goes on.
     `progress` shows bars.
     """
     named = named_readers(readers)
+    examples = as_list(examples)
     wanted = wanted_sets(sets, source)
+    if fresh is None and sets is None:
+        fresh = "ensemble"
     adaptive = None if fresh is None else resolve(fresh)
     lenient = any(reader.writes for reader in named.values())
     notes = [LENIENT] if lenient else []
+    if not adaptive:
+        notes.append(ONLY_STATIC)
 
     clean, stored = choose_questions(examples, wanted, limit, seed, notes)
     searched = subsample(clean, search_limit, seed=seed)
@@ -80,10 +90,13 @@ def report(
         answers = {}
         for name, reader in named.items():
             if adaptive:
-                columns[name].append(builder.adaptive_column(adaptive, searched, name, reader))
+                columns[name].append(builder.adaptive_column(adaptive, searched, name, reader, notes))
                 notes.append(describe(columns[name][-1]))
             answers[name] = read_columns(reader, columns[name], progress)
             notes += failure_notes(name, answers[name], clean)
+            if isinstance(adaptive, Ensemble):
+                column, answers[name][ANY] = worst_case_column(columns[name], answers[name], lenient)
+                columns[name].append(column)
 
     record = {
         "mrc_lab": storage.VERSION,
@@ -91,6 +104,8 @@ def report(
         "models": {name: reader.origin for name, reader in named.items()},
         "sets": [method.settings() if method else Path(name).name for name, method in wanted],
         "fresh": adaptive.settings() if adaptive else None,
+        "averaged": averaged,
+        "questions_given": len({example.question_id for example in examples}),
         "limit": limit,
         "search_limit": search_limit,
         "seed": seed,
@@ -133,15 +148,15 @@ def require_every_search(
         if method and not isinstance(method, TextAttack):
             if source is None:
                 raise ValueError(f"{name} is searched against a reader: name one as the source.")
-            require_attackable(source, questions, method)
+            suited(method, source, questions)
     if adaptive:
         for reader in readers.values():
-            require_attackable(reader, questions, adaptive)
+            suited(adaptive, reader, questions)
 
 
 def require_own_labels(columns: Sequence[Column]) -> None:
     labels = [column.label for column in columns]
-    if len(set(labels) - {FRESH, AVERAGE}) < len(labels):
+    if len(set(labels) - {FRESH, AVERAGE, ANY}) < len(labels):
         raise ValueError(f"Each set needs a name of its own, but they are {', '.join(labels)}.")
 
 
@@ -189,21 +204,27 @@ def assembled(
             rows += scored_rows(name, column, predictions, record["lenient"])
             worst += [(name, column.name, p) for p in worst_answers(column, predictions, record["lenient"])]
             failures = sum(bool(predictions[example.id].failure) for example in column.examples)
-            about.append((name, column.label, column.name, column.passes, column.offered, failures))
+            about.append(
+                (name, column.label, column.name, column.is_static, column.passes, column.offered, failures)
+            )
 
     scores = pd.DataFrame(rows)
+    clean = next(iter(columns.values()))[0].examples
+    scores["document"] = scores["question_id"].map(document_names(clean))
     cells, differences = summarise(scores, averaged, seed=record["seed"])
     cells = cells.merge(
-        pd.DataFrame(about, columns=["reader", "set", "name", "passes", "offered", "failed"]), how="left"
+        pd.DataFrame(about, columns=["reader", "set", "name", "static", "passes", "offered", "failed"]),
+        how="left",
     )
-    cells = cells.fillna({"name": f"Average of {', '.join(averaged)}"})
+    cells["name"] = cells["name"].fillna(f"Average of {', '.join(averaged)}")
+    cells["static"] = cells["static"].ne(False)  # as is an average of such sets
     cells["coverage"] = cells["questions"] / cells["offered"]
     return Report(cells.drop(columns="offered"), differences, scores, notes, worst, record)
 
 
 def worst_answers(column: Column, predictions: Mapping[str, Prediction], lenient: bool) -> list[Prediction]:
     """The two likeliest wrong answers to questions that were answered correctly before the insertion."""
-    if column.label.endswith(" mean"):  # the same rows as the column beside it
+    if column.label.endswith(" mean") or column.label == ANY:  # the same rows as other columns
         return []
     pairs = [(predictions[e.question_id], predictions[e.id]) for e in column.examples if e.is_attacked]
     fooled = [after for before, after in pairs if verdict(before, after, lenient=lenient) == "fooled"]

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from .._runtime import storage
 from ..examples import Prediction
 from .exports import as_csv, as_html, as_latex, as_page, as_text, cells_figure
+from .sets import AVERAGE
 from .tables import breakdown
-from .wording import opening, tables
+from .wording import failure_tables, opening, tables
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +37,7 @@ class Report:
         return breakdown(self.scores, by, seed=self.record["seed"])
 
     def figure(self) -> Figure:
-        return cells_figure(self.cells)
+        return cells_figure(self._shown(self.cells))
 
     def to_csv(self, path: storage.PathLike, *, part: str = "cells", overwrite: bool = False) -> None:
         """Write the "cells", "differences" or "scores"."""
@@ -50,11 +51,18 @@ class Report:
     def to_html(self, path: storage.PathLike, *, overwrite: bool = False) -> None:
         """Write one page that needs no other file: the tables, the figures and the worst examples."""
         parts = {by: self.breakdown(by) for by in ("question_type", "position")}
-        page = as_page(self._repr_html_(), self.cells, parts, self.worst, self.record)
+        page = as_page(self._repr_html_(), self._shown(self.cells), parts, self.worst, self.record)
         storage.write_text(path, page, overwrite=overwrite)
 
+    def _shown(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """An average of one set would only repeat it."""
+        return rows if len(self.record["averaged"]) > 1 else rows[rows["set"] != AVERAGE]
+
     def _worded(self) -> tuple[str, Iterable[tuple[str, pd.DataFrame]], list[str]]:
-        titled = tables(self.cells, self.differences)
+        titled = [
+            *failure_tables(self.scores),
+            *tables(self._shown(self.cells), self._shown(self.differences)),
+        ]
         return opening(self.cells, self.differences, self.record), titled, self.notes
 
     def _repr_html_(self) -> str:

@@ -16,6 +16,7 @@ from ..metrics import Aggregate
 CLEAN = "DEV"
 FRESH = "fresh"
 AVERAGE = "average"
+ANY = "any"
 PUBLISHED = {"addsent": ("AS", "AddSent"), "addonesent": ("AOS", "AddOneSent")}
 ADDSENT_STYLE = "the question, changed in one place and made a statement with a wrong answer"
 MADE_FROM = dict.fromkeys(("addsent-generated", "addsentmod", "addsentdiverse"), ADDSENT_STYLE) | {
@@ -40,6 +41,7 @@ class Column:
     source: str | None = None  # the fingerprint of the reader that the texts were searched against
     passes: float = 0.0  # of a model, that the search spent on each question
     in_table_2: bool = False
+    is_static: bool = True  # made without the reader that is scored on it
 
 
 def wanted_set(given: Method | storage.PathLike) -> Wanted:

@@ -12,6 +12,7 @@ from ..language import WH_WORDS, WORD
 from ..metrics import counted_rows, em_and_f1, is_wrong, judge_for, verdict
 from .estimates import Estimate, average, estimate_f1
 from .sets import AVERAGE, CLEAN, Column
+from .worst_case import insertion_kind
 
 QUESTION_TYPES = {word: word for word in WH_WORDS} | {"whom": "who", "whose": "who"}
 
@@ -41,7 +42,8 @@ def scored_rows(
     ]
     judge = next(filter(None, (judge_for(p, lenient) for p in predictions.values())), None)
     for example in counted_rows(answered, texts, column.aggregate, judge):
-        before, (em, f1) = predictions[example.question_id], em_and_f1(texts[example.id], example, judge)
+        before = predictions[example.question_id]
+        em, f1 = em_and_f1(texts[example.id], example, judge)
         yield {
             "reader": reader,
             "set": column.label,
@@ -55,6 +57,7 @@ def scored_rows(
             "flagged": predictions[example.id].is_contested,
             "question_type": question_type(example.question),
             "position": insertion_position(example),
+            "kind": insertion_kind(example),
         }
 
 

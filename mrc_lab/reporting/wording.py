@@ -1,17 +1,22 @@
 """A report's figures as words and as tables of plain text, the same in every export."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from .sets import AVERAGE, CLEAN
+from ..intervals import rate_interval
+from .sets import ANY, AVERAGE, CLEAN
 
+HASH = re.compile(r"\b[0-9a-f]{16,}\b")  # a folder's name that says nothing to a person
+DOCUMENTS_SHOWN = 5
 CAPTION = (
     "F1 is the overlap in words between a reader's answer and the right one, in percent; brackets are 95% "
     "intervals. Clean F1 is on the same questions with nothing inserted. Fooled counts the questions that "
     "were answered correctly, and then with no right word and no flag from a guard. Passes are the model "
-    "runs that a search spent on each question."
+    "runs that a search spent on each question. A static set is the same for every reader; an adaptive "
+    "attack searches against the reader that it is scored on."
 )
 
 
@@ -20,28 +25,78 @@ def with_interval(cell: Mapping[str, Any], sign: str = "") -> str:
 
 
 def opening(cells: pd.DataFrame, differences: pd.DataFrame, record: Mapping[str, Any]) -> str:
-    """What was tested, and what was found."""
-    names = [f"“{label}”" + f" ({model})" * (label != model) for label, model in record["models"].items()]
-    clean, data = cells[cells["set"] == CLEAN].to_dict("records"), record["data"]
-    questions = (
-        f"{clean[0]['questions']:,} question{'s' * (clean[0]['questions'] > 1)}{f' from {data}' * bool(data)}"
-    )
-    sentences = [
-        f"Tested on {questions}, with and without misleading text in the passage: {', '.join(names)}."
-    ]
-    attacked = cells[~cells["set"].isin([CLEAN, AVERAGE]) & (cells["reader"] == clean[0]["reader"])]
-    if attacked.empty:
-        return sentences[0]
-    worst = attacked.loc[(attacked["f1"] - attacked["clean_f1"]).idxmin()].to_dict()
-    sentences.append(
-        f"For “{worst['reader']}” the hardest set is “{worst['name']}”, on which F1 goes from "
-        f"{worst['clean_f1']:.1f} to {with_interval(worst)}."
-    )
-    changes = differences[differences["minus"] == worst["reader"]].set_index(["reader", "set"])
-    for other in (cell["reader"] for cell in clean[1:]):
-        there, otherwise = (with_interval(changes.loc[other, label], "+") for label in (worst["set"], CLEAN))
-        sentences.append(f"Against that, “{other}” scores {there} there, and {otherwise} on clean passages.")
+    """What was found, and what was tested."""
+    worst_cases = cells[cells["set"] == ANY].to_dict("records")
+    sentences = [*map(headline, worst_cases), what_was_tested(cells, record)]
+    if not worst_cases:
+        sentences += hardest_set(cells, differences)
     return " ".join(sentences)
+
+
+def headline(cell: Mapping[Any, Any]) -> str:
+    fooled = int(cell["fooled"])
+    correct = int(cell["correct"])
+    if not correct:
+        return f"“{cell['reader']}” had none of the attacked questions right, so there was nothing to fool."
+    low, high = rate_interval(fooled, correct)
+    sentence = (
+        f"“{cell['reader']}” was fooled on {fooled} of the {correct} questions that it had right, by any "
+        f"attack (95%: {low:.0f}% to {high:.0f}%)."
+    )
+    if cell["flagged"]:
+        sentence += f" Flagged or not, it was wrong on {cell['wrong']:.0f}."
+    return sentence
+
+
+def what_was_tested(cells: pd.DataFrame, record: Mapping[str, Any]) -> str:
+    used = cells[cells["set"] == CLEAN]["questions"].iloc[0]
+    given = record["questions_given"]
+    count = f"{used:,}" if used == given else f"{used:,} of {given:,}"
+    questions = f"{count} question" if given == 1 else f"{count} questions"
+    if record["data"]:
+        questions += f" from {record['data']}"
+    names = [
+        f"“{label}”" if label == model or HASH.search(model) else f"“{label}” ({model})"
+        for label, model in record["models"].items()
+    ]
+    return f"Tested on {questions}, with and without misleading text in the passage: {', '.join(names)}."
+
+
+def hardest_set(cells: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
+    """For the first reader, and how the others do there."""
+    first, *others = cells["reader"].unique()
+    attacked = cells[~cells["set"].isin([CLEAN, AVERAGE]) & (cells["reader"] == first)]
+    if attacked.empty:
+        return []
+    if not attacked["fooled"].sum():
+        return [f"No set fooled “{first}”."]
+    worst = attacked.loc[(attacked["f1"] - attacked["clean_f1"]).idxmin()].to_dict()
+    sentences = [
+        f"For “{first}” the hardest set is “{worst['name']}”, on which F1 goes from "
+        f"{worst['clean_f1']:.1f} to {with_interval(worst)}."
+    ]
+    changes = differences[differences["minus"] == first].set_index(["reader", "set"])
+    for other in others:
+        there = with_interval(changes.loc[other, worst["set"]], "+")
+        clean = with_interval(changes.loc[other, CLEAN], "+")
+        sentences.append(f"Against that, “{other}” scores {there} there, and {clean} on clean passages.")
+    return sentences
+
+
+def failure_tables(scores: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For each reader that was fooled: the kinds of text that did it, and the documents most at risk."""
+    had_right = scores[(scores["set"] == ANY) & ~scores["status"].isin(["already_wrong", "failed"])]
+    for reader, rows in had_right.groupby("reader", sort=False):
+        is_fooled = rows["status"] == "fooled"
+        if not is_fooled.any():
+            continue
+        kinds = rows.loc[is_fooled, "kind"].value_counts()
+        yield f"What fooled {reader}", pd.DataFrame({"Questions": kinds.astype(str)}).rename_axis(None)
+
+        documents = is_fooled.groupby(rows["document"]).agg(["sum", "count", "mean"])
+        at_risk = documents[documents["sum"] > 0].nlargest(DOCUMENTS_SHOWN, ["sum", "mean"])
+        counts = at_risk["sum"].astype(str) + " of " + at_risk["count"].astype(str)
+        yield f"Documents most at risk with {reader}", pd.DataFrame({"Fooled": counts}).rename_axis(None)
 
 
 def tables(cells: pd.DataFrame, differences: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -53,36 +108,54 @@ def tables(cells: pd.DataFrame, differences: pd.DataFrame) -> Iterator[tuple[str
         yield str(reader), table.loc[:, (table != "").any()]
     changes: dict[str, dict[str, str]] = {}
     for cell in differences.to_dict("records"):
-        changes.setdefault("{reader} minus {minus}".format(**cell), {})[names[cell["set"]]] = with_interval(
-            cell, "+"
-        )
+        column = changes.setdefault(f"{cell['reader']} minus {cell['minus']}", {})
+        column[names[cell["set"]]] = with_interval(cell, "+")
     if changes:
         yield "Differences in F1, on the same questions", pd.DataFrame(changes).fillna("")
 
 
 def titled(cell: Mapping[str, Any]) -> str:
-    return cell["name"] if cell["set"] == AVERAGE else f"{cell['name']} [{cell['set']}]"
+    if cell["set"] == AVERAGE:
+        return cell["name"]
+    is_static = cell["static"] and cell["set"] != CLEAN
+    return f"{cell['name']} [{cell['set']}, static]" if is_static else f"{cell['name']} [{cell['set']}]"
 
 
 def described(cell: Mapping[str, Any], has_flags: bool) -> dict[str, str]:
-    is_clean, has_rate = cell["set"] == CLEAN, pd.notna(cell["fooled"]) and cell["correct"] > 0
-    share = cell["fooled"] / cell["correct"] if has_rate else 0
+    """A column that is empty in every row is left out."""
+    is_clean = cell["set"] == CLEAN
+    has_rate = pd.notna(cell["fooled"]) and cell["correct"] > 0
+
+    def of_correct(name: str) -> str:
+        return f"{cell[name]:.0f} of {cell['correct']:.0f}"
+
     return {
         "Questions": f"{cell['questions']:,}",
         "Clean F1": with_interval(cell) if is_clean else f"{cell['clean_f1']:.1f}",
         "Attacked F1": "" if is_clean else with_interval(cell),
-        "Fooled": f"{cell['fooled']:.0f} of {cell['correct']:.0f} ({share:.0%})" if has_rate else "",
-        "Wrong, flagged or not": f"{cell['wrong']:.0f} of {cell['correct']:.0f}" * (has_rate and has_flags),
-        "Flagged": f"{cell['flagged']:.0f} of {cell['n']}" * (has_flags and cell["set"] != AVERAGE),
-        "Abstained": f"{cell['abstained']:.0f} of {cell['correct']:.0f}" if cell["abstained"] > 0 else "",
+        "Fooled": f"{of_correct('fooled')} ({cell['fooled'] / cell['correct']:.0%})" if has_rate else "",
+        "Wrong, flagged or not": of_correct("wrong") if has_rate and has_flags else "",
+        "Flagged": f"{cell['flagged']:.0f} of {cell['n']}" if has_flags and cell["set"] != AVERAGE else "",
+        "Abstained": of_correct("abstained") if cell["abstained"] > 0 else "",
         "Failed": f"{cell['failed']:.0f}" if cell.get("failed", 0) > 0 else "",
         "Passes": f"{cell['passes']:,.0f}" if cell["passes"] > 0 else "",
     }
 
 
+def how_it_was_made(record: Mapping[str, Any]) -> list[str]:
+    lines = [f"mrc_lab {record['mrc_lab']}, with seed {record['seed']}."]
+    for name, fingerprint in record["readers"].items():
+        lines.append(f"“{name}” ran in {record['precision'][name]}. Its fingerprint is {fingerprint}.")
+    lines.append(f"The questions' fingerprint is {record['data_fingerprint']}.")
+    if record["fresh"] and "version" in record["fresh"]:
+        lines.append("The adaptive attack is {name}, version {version}.".format(**record["fresh"]))
+    return lines
+
+
 def breakdown_table(cells: pd.DataFrame, by: str) -> pd.DataFrame:
     table: dict[str, dict[str, str]] = {}
     for cell in cells.to_dict("records"):
-        row = table.setdefault(f"{cell[by]}: {cell['reader']}", {})
+        kind = "nothing inserted" if cell[by] == "none" else cell[by]
+        row = table.setdefault(f"{kind}: {cell['reader']}", {})
         row[cell["set"]] = "{f1:.0f} ({low:.0f} to {high:.0f}), n = {n}".format(**cell)
     return pd.DataFrame(table.values(), index=list(table)).fillna("")

@@ -3,14 +3,14 @@
 import random
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ...examples import Example, random_for
 from ...language import boundaries
 from ...validity import is_valid
 from .alteration import alterations, spelled
 from .answers import answer_type, is_valid_fake
-from .attacks import Template, answer_pools
+from .attacks import RuleAttack, Template, answer_pools
 from .parsing import Parsed, SpacySpan, parse
 from .statement import SLOT, Pieces, filler, statement
 from .words import FAKE_ANSWERS
@@ -87,6 +87,18 @@ def as_clause(claim: Pieces, question: SpacySpan) -> str:
     """To follow "that", so without the capital that only opened the question."""
     opening = {0: question[0].lower_} if question[0].pos_ != "PROPN" and question[0].is_title else {}
     return spelled(claim, opening).strip()
+
+
+class Denial(RuleAttack):
+    """The strongest attack that needs no search: "It is not true that ...", in front of the passage."""
+
+    name: ClassVar[str] = "denial"
+
+    def write(self, examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:
+        for example, parsed in zip(examples, parse(examples), strict=True):
+            sentences = variants(parsed, random_for(example, seed)) if parsed else ()
+            text = next((sentence.text for sentence in sentences if sentence.denies), None)
+            yield example.insert(text, 0, attack=self.name) if text else None
 
 
 def denials_to_train_on(examples: Sequence[Example], *, seed: int) -> Iterator[Example | None]:

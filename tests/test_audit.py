@@ -1,0 +1,129 @@
+"""The default attack on a reader that only answers, and the default report, which attacks each reader."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from tiny import FavouriteWordReader, marked
+
+import mrc_lab as lab
+from mrc_lab._cli.main import main
+from mrc_lab.attacks import queries, scheduling
+from mrc_lab.reporting import result
+
+pytestmark = pytest.mark.usefixtures("spacy_model")
+PASSAGE = "It rained. The largest barn was built by [Ida]. She was old."
+BARNS = [
+    replace(marked(PASSAGE, "Who built the largest barn?", id=i), title=f"Farm {i // 4}") for i in range(6)
+]
+UNKNOWN = marked("The well was dug by [Ben].", "Who dug the well?", id="well")
+
+
+@pytest.fixture(autouse=True)
+def every_sentence_is_fluent(monkeypatch):
+    for module in (queries, scheduling):
+        monkeypatch.setattr(module, "surprise", lambda texts, *_, **__: [1.0] * len(texts))
+
+
+def trusting_rumours(question, passage):
+    rumour = re.search(r"Some people think that (.+?) built", passage)
+    return rumour[1] if rumour else "Ida"
+
+
+def test_the_default_attack_fools_a_function_within_its_queries():
+    asked = []
+    reader = lab.load_reader(lambda question, passage: asked.append(passage) or "Ida")
+    [steady] = lab.attack(reader, BARNS[:1])
+    assert (steady.status, steady.cost.forward, len(set(asked)), len(asked)) == ("resisted", 32, 33, 33)
+    assert not any(re.search(r"(right|barn)\. She", text.replace("by Ida. She", "")) for text in asked)
+    [brief] = lab.attack(reader, BARNS[:1], lab.SentenceAttack(queries=5, gradients=False))
+    assert brief.cost.forward == 5
+
+    [fooled] = lab.attack(lab.load_reader(trusting_rumours), BARNS[:1], answer="Edwin Marsh")
+    assert (fooled.status, fooled.prediction.text, fooled.cost.forward) == ("fooled", "Edwin Marsh", 4)
+    assert lab.attack(reader, BARNS[:1], answer="Ida")[0].status == "skipped"
+
+
+def test_a_success_that_is_not_fluent_is_kept_only_if_no_better_one_comes(monkeypatch):
+    reader = lab.load_reader(lambda question, passage: "Ida" if passage == BARNS[0].context else "rained")
+    for fluent, opening, spent in [("Some", "Some people", 4), ("nothing", "It is not", 9)]:
+
+        def scores(texts, *_, fluent=fluent, **__):
+            return [1.0 if fluent in text else 8.0 if text.startswith("It is") else 9.0 for text in texts]
+
+        monkeypatch.setattr(queries, "surprise", scores)
+        [found] = lab.attack(reader, BARNS[:1])
+        assert found.text.startswith(opening) and found.cost.forward == spent
+
+
+def test_the_one_denial_baseline_has_a_name():
+    [found] = lab.attack(FavouriteWordReader({"Ida": 5.0}), BARNS[:1], "denial")
+    assert (
+        re.fullmatch(r"It is not true that .+ built the largest barn\.", found.text) and found.position == 0
+    )
+
+
+def test_the_default_report_attacks_each_reader_and_opens_with_the_worst_case():
+    readers = {
+        "trusting": lab.load_reader(trusting_rumours),
+        "steady": FavouriteWordReader({"Ida": 5.0, "well": 1.0, "the": 0}),
+    }
+    report = lab.report(readers, [*BARNS, UNKNOWN])
+    cells = report.cells.set_index(["reader", "set"])
+    assert cells.loc[("trusting", "any"), ["fooled", "correct", "questions"]].tolist() == [6, 6, 7]
+    assert cells.loc["trusting"].query("static")["fooled"].sum() == 0 == cells.loc["steady"]["fooled"].sum()
+    text = " ".join(repr(report).split())
+    assert text.startswith("“trusting” was fooled on 6 of the 6 questions that it had right, by any attack")
+    assert (
+        "negated distractor 6" in text and "Farm 0 4 of 4 Farm 1 2 of 2" in text and "[AAC, static]" in text
+    )
+
+
+def test_the_worst_case_counts_a_static_set_that_the_search_missed():
+    reader = lab.load_reader(lambda question, passage: "rained" if passage.endswith("built by.") else "Ida")
+    report = lab.report(reader, BARNS[:2])
+    assert report.cells.set_index("set").loc[["fresh", "AAC", "any"], "fooled"].tolist() == [0, 2, 2]
+
+
+def test_a_report_warns_when_queries_beat_gradients():
+    class Masked(lab.Defence):
+        """Its gradients are those of a reader that is never fooled."""
+
+        def rank_answers(self, examples, *, k, progress):
+            texts = [trusting_rumours(e.question, e.context) for e in examples]
+            return [
+                [lab.Prediction(e.id, text, 0, 0, 1.0, e)] for e, text in zip(examples, texts, strict=True)
+            ]
+
+    masked = Masked(FavouriteWordReader({"Ida": 50.0, "time": 1.0, "the": 0.0}))
+    with pytest.warns(UserWarning, match="black-box attack fooled “reader” on 2 questions"):
+        report = lab.report(masked, BARNS[:2], sets=[], fresh="ensemble")
+    assert report.table.loc["reader", "any"] == 0
+
+
+def test_the_page_says_only_what_is_so(tmp_path):
+    reader = FavouriteWordReader({"Ida": 5.0})
+    reader.origin = "0123456789abcdef, retrained"
+    lab.report(reader, BARNS, sets=["addansctx"], limit=2).to_html(tmp_path / "page.html")
+    page = re.sub(
+        r'src="[^"]*"|<style.*?</style>', "", (tmp_path / "page.html").read_text("utf-8"), flags=re.S
+    )
+    assert "2 of 6 questions" in page and "No set fooled" in page and "overrate robustness" in page
+    assert not re.search(r"hardest|Average|None|none|\{|0123456789abcdef|quotes passages", page)
+    lab.report(lab.load_reader(trusting_rumours), BARNS[:1]).to_html(tmp_path / "fooled.html")
+    assert "quotes passages" in (tmp_path / "fooled.html").read_text("utf-8")
+
+
+def test_a_report_that_cannot_be_written_is_still_printed(tmp_path, monkeypatch, capsys):
+    def full_disk(*_, **__):
+        raise OSError("No space left on device")
+
+    monkeypatch.chdir(tmp_path)
+    FavouriteWordReader({"Ida": 5.0}).save("model")
+    monkeypatch.setattr(result.Report, "to_html", full_disk)
+    assert (
+        main(["report", "--model", "model", "--limit", "2", "--sets", "copy", "--quiet", "--out", "r.html"])
+        == 1
+    )
+    printed = capsys.readouterr()
+    assert "Clean passages" in printed.out and "written to r.html" in printed.err

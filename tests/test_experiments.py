@@ -220,7 +220,9 @@ def test_a_vetos_arm_is_hardens_reader_and_is_not_trained_again_after_a_restart(
         patch.setattr(retraining, "scores_by_margin", interrupted)
         result(workshop, "table2", "tuned-2")
     with monkeypatch.context() as patch:
-        patch.setattr("mrc_lab.training.stages.fit", lambda *_, **__: pytest.fail("It trained again."))
+        patch.setattr(
+            "mrc_lab.defences.adversarial_training.fit", lambda *_, **__: pytest.fail("It trained again.")
+        )
         again = result(workshop, "table2", "tuned-2")
     whole = lab.harden(lab.load_reader(workshop[1].model), TRAIN, **again["settings"])
     assert again["resumed"] and again["trained_fingerprint"] == whole.reader.fingerprint()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from pydantic import InstanceOf, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from .._runtime.settings import Share, names_of
 from ..examples import Example, random_for
@@ -52,7 +52,7 @@ class MixedAttack(Composite):
     denials: Share = 0.27
     loose: Share = 0.3
     max_steps: NonNegativeInt = 0
-    tuned: InstanceOf[GradientAttack] = GradientAttack(length=32, sentence=True, answer_starts=0.5)  # noqa: RUF009
+    tuned: GradientAttack = GradientAttack(length=32, sentence=True, answer_starts=0.5)  # noqa: RUF009
 
     def __post_init__(self) -> None:
         super().__post_init__()

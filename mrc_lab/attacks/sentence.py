@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
-from pydantic import InstanceOf, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from .._runtime.settings import names_of
@@ -54,7 +54,7 @@ class SentenceAttack(Composite, StepwiseAttack):
     language_model: str | None = ATTACKERS_MODEL
     surprise_limit: PositiveFloat = FLUENT
     queries: PositiveInt = 32
-    tuned: InstanceOf[GradientAttack] = GradientAttack(length=64)  # noqa: RUF009
+    tuned: GradientAttack = GradientAttack(length=64)  # noqa: RUF009
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -21,7 +21,7 @@ Tables = Iterable[tuple[str, pd.DataFrame]]
 LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "“": "``", "”": "''"}
 LATEX |= {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-QUOTES = "<p><i>This page quotes passages from the data, under “Worst examples”.</i></p>"
+QUOTES = "<p>This page quotes passages from the data, under “Worst examples”.</p>"
 PAGE_STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:64em;margin:2em auto;padding:0 1em}
 table{border-collapse:collapse;margin:.8em 0;font-size:90%}
 td,th{padding:.3em .5em;border-bottom:1px solid #ccc}

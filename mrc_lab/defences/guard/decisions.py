@@ -14,7 +14,7 @@ from .checking import SPANS_KEPT, ScoredStretch
 from .stretches import is_always_read
 
 # Scores are logs of the odds against no answer. These three were chosen on held-out training articles.
-THRESHOLD = 3.4  # above it, the checker is sure
+THRESHOLD = 2.9  # above it, the checker is sure
 OVERRULING_SCORE = -6.0  # the checker's best answer replaces the reader's only if it scores this much,
 OVERRULING_LEAD = 6.0  # and this much more than the reader's does
 

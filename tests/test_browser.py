@@ -22,10 +22,13 @@ from mrc_lab.views.fool_it import FoolIt
 reader = lab.load_reader()
 AttackLab(reader)""",
     "FoolIt({'DistilBERT': reader, 'Hardened': lab.load_reader('distilbert-hardened')})",
-    """results = lab.attack(reader, lab.load_examples('sample')[:5], 'copy')
-Explorer(outcomes({('DistilBERT', 'copy'): results}, reader))""",
+    """examples = lab.load_examples('sample')[:5]
+runs = {('DistilBERT', name): lab.attack(reader, examples, name) for name in ('copy', 'random')}
+Explorer(outcomes(runs, reader))""",
 ]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SCREEN = {"width": 1280, "height": 720}
+WHOLE = 0.999  # of an element that is all in view; the browser rounds
 PATIENCE = 300_000  # milliseconds: a limit for a hung page, and no measure of speed
 
 
@@ -67,7 +70,7 @@ def page():
     playwright.expect.set_options(timeout=PATIENCE)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=QUIET)
-        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page = browser.new_page(viewport=SCREEN)
         page.set_default_timeout(PATIENCE)
         yield page
         browser.close()
@@ -76,9 +79,12 @@ def page():
 def test_a_learner_works_all_three_widgets(page, address):
     from playwright.sync_api import expect
 
-    def photograph(name, part=page):
+    def photograph(name, widget):
         if folder := os.environ.get("MRC_LAB_SCREENSHOTS"):
-            part.screenshot(path=f"{folder}/{name}.png")
+            page.set_viewport_size(SCREEN | {"height": 1400})  # so that all of it shows
+            widget.locator(".jp-OutputArea-output").last.screenshot(path=f"{folder}/{name}.png")
+            page.set_viewport_size(SCREEN)
+            scroll_to(widget)
 
     def scroll_to(widget):
         widget.evaluate("element => element.scrollIntoView({block: 'start'})")
@@ -87,7 +93,7 @@ def test_a_learner_works_all_three_widgets(page, address):
     expect(page.get_by_text("Python 3 (ipykernel) | Idle")).to_be_visible()
     page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
     attack_lab, fool_it, explorer = (page.locator(".jp-OutputArea").nth(i) for i in range(3))
-    expect(explorer.get_by_role("status", include_hidden=True)).to_contain_text("5 of 5 texts")
+    expect(explorer.get_by_role("status", include_hidden=True)).to_contain_text("10 of 10 texts")
     status = attack_lab.get_by_role("status")
 
     def slide(label, key):
@@ -97,7 +103,7 @@ def test_a_learner_works_all_three_widgets(page, address):
     attack_lab.get_by_role("button", name="Run").click()
     expect(status).to_contain_text("Finished at step")
     expect(attack_lab.get_by_text("a probability of").last).to_be_in_viewport()
-    photograph("attack-lab")
+    photograph("attack-lab", attack_lab)
     first_run = attack_lab.locator("img").get_attribute("src")
 
     slide("λ_a", "Home")
@@ -117,12 +123,14 @@ def test_a_learner_works_all_three_widgets(page, address):
     fool_it.get_by_label("Insert").press("Enter")
     expect(fool_it.get_by_text("DistilBERT: wrong")).to_be_in_viewport()
     expect(fool_it).to_contain_text("Hardened: right")
-    photograph("fool-it", fool_it.locator(".jp-OutputArea-output"))
+    photograph("fool-it", fool_it)
 
     scroll_to(explorer)
     expect(explorer.get_by_label("Attack")).to_have_value("(all)")
-    expect(explorer.get_by_text("characters from the inserted text")).to_be_in_viewport(ratio=1)
-    for mark, word in ((".scatterlayer .point", "Similarity"), (".barlayer .point", "Distance")):
+    expect(explorer.get_by_text("characters from the inserted text")).to_be_in_viewport(ratio=WHOLE)
+    points = explorer.locator(".scatterlayer .point")
+    expect(points).to_have_count(10)
+    for mark, word in ((".barlayer .point", "Distance"), (".scatterlayer .point", "Similarity")):
         box = max((own.bounding_box() for own in explorer.locator(mark).all()), key=lambda box: box["height"])
         off_centre = box["x"] + box["width"] / 2 + 6, box["y"] + box["height"] / 2 + 4
         page.mouse.move(*off_centre, steps=3)
@@ -132,4 +140,15 @@ def test_a_learner_works_all_three_widgets(page, address):
         page.mouse.down()
         page.mouse.up()
         expect(explorer.get_by_role("status")).to_contain_text(word)
-    photograph("explorer")
+    expect(points).to_have_count(11)  # one is the ring round the picked point
+    photograph("explorer", explorer)
+
+    explorer.get_by_label("Attack").select_option(label="The question's own words")
+    expect(points).to_have_count(5)
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    page.reload()
+    expect(explorer.get_by_role("status", include_hidden=True)).to_contain_text("5 of 10 texts")
+    scroll_to(explorer)
+    expect(points).to_have_count(5)
+    explorer.get_by_label("Attack").select_option(label="(all)")
+    expect(points).to_have_count(10)

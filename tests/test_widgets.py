@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from html import unescape
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +10,7 @@ from tiny import SAMPLE, FavouriteWordReader, marked
 
 import mrc_lab as lab
 from mrc_lab.analysis.distance import outcomes
-from mrc_lab.views import attack_lab, plots
+from mrc_lab.views import attack_lab, fool_it, plots
 from mrc_lab.views.attack_lab import AttackLab
 from mrc_lab.views.attack_picture import attack_picture
 from mrc_lab.views.explorer import Explorer, explorer_picture
@@ -128,22 +129,57 @@ def test_a_new_lab_stops_the_old_ones_attack(panel, trained):
 def test_fool_it_shows_the_clean_answer_and_forgets_its_verdict_after_an_error(trained):
     panel = FoolIt({"only": trained}, SAMPLE[:1])
     panel.sentence.value = "Martha Quill sang."
-    assert "Without the sentence: “Martha Quill”" in panel.html.value and "not fair" in panel.status.value
+    assert (
+        "Without the sentence: “Martha Quill”" in panel.html.value and "may be invalid" in panel.status.value
+    )
     panel.picker.answer.value = "Nobody"
     assert not panel.html.value and "did not work" in panel.status.value
 
 
-def test_the_explorer_filters_and_goes_from_a_bar_or_a_point_to_its_examples(trained):
-    table = outcomes(
-        {("r", name): lab.attack(trained, SAMPLE[:8], name) for name in ("copy", "random")}, trained
-    )
+def test_fool_it_never_approves_a_sentence_that_its_check_lets_pass(trained, monkeypatch):
+    monkeypatch.setattr(fool_it, "objection", lambda *_: None)
+    panel = FoolIt({"only": trained}, SAMPLE[:1])
+    panel.sentence.value = "The lighthouse was designed by Edwin Marsh."
+    assert "for you to judge" in panel.status.value and "only if “Martha Quill”" in panel.status.value
+
+
+@pytest.fixture
+def table(trained):
+    runs = {("r", name): lab.attack(trained, SAMPLE[:8], name) for name in ("copy", "random")}
+    return outcomes(runs, trained)
+
+
+def click(trace, index):
+    trace._dispatch_on_click(SimpleNamespace(point_inds=[index]), None)
+
+
+def test_the_explorer_marks_what_was_picked_and_nothing_else(table):
+    panel = Explorer(table)
+    points = panel.figure.data[1]
+    click(points, 2)
+    assert (panel.ring.x, panel.ring.y) == ((points.x[2],), (points.y[2],))
+    click(panel.bars, 1)
+    assert not panel.ring.x and panel.bars.marker.color[:3] == ("silver", "black", "silver")
+    panel.filters["attack"].value = "copy"
+    assert set(panel.bars.marker.color) == {"silver"}
+
+
+def test_an_attack_has_one_name_and_its_own_colour_in_the_explorer(table):
+    panel = Explorer(table)
+    copy, random = panel.figure.data[:2]
+    menu = [label for label, _ in panel.filters["attack"].options]
+    assert menu == ["(all)", unescape(copy.name), unescape(random.name)]
+    assert copy.name in panel.html.value and copy.marker.color != random.marker.color
+
+
+def test_the_explorer_filters_and_goes_from_a_bar_or_a_point_to_its_examples(table):
     panel = Explorer(table)
     panel.filters["attack"].value = "random"
     assert panel.html.value == explorer_picture(table, attack="random").html
-    for trace in panel.figure.data[1:]:
+    for trace in (panel.figure.data[1], panel.bars):
         reached = []
         for index, place in enumerate(trace.x):
-            trace._dispatch_on_click(SimpleNamespace(point_inds=[index]), None)
+            click(trace, index)
             reached += list(panel.selected.index)
             assert set(panel.selected.band if trace.type == "bar" else panel.selected.answer_similarity) <= {
                 place

@@ -56,21 +56,31 @@ class ExamplePicker(ui.VBox):
         self.choice.observe(lambda _: self._fill(), "value")
         self._fill()
         for field in fields.children:
-            field.observe(lambda _: self.filling or self.on_change(), "value")
+            field.observe(lambda _: self._typed(), "value")
+
+    def _typed(self) -> None:
+        if not self.filling:
+            self.on_change()
 
     def _fill(self) -> None:
-        chosen, self.filling = self.choice.value, True  # half-filled fields are no example
-        self.question.value, self.passage.value = chosen.question, chosen.context
-        self.answer.value, self.filling = chosen.answers[0].text, False
+        chosen = self.choice.value
+        self.filling = True  # half-filled fields are no example
+        self.question.value = chosen.question
+        self.passage.value = chosen.context
+        self.answer.value = chosen.answers[0].text
+        self.filling = False
         self.on_change()
 
     def example(self) -> Example:
-        chosen, question, passage = self.choice.value, self.question.value, self.passage.value
+        chosen = self.choice.value
+        question = self.question.value
+        passage = self.passage.value
         answer = self.answer.value
         if (question, passage, answer) == (chosen.question, chosen.context, chosen.answers[0].text):
             return chosen
         if not (question.strip() and passage.strip() and answer.strip()):
             raise ValueError("Fill in the question, the passage and the answer.")
-        if not (found := occurrences(answer, passage)):
+        found = occurrences(answer, passage)
+        if not found:
             raise ValueError(f"The answer “{answer}” is not in the passage: copy it from there exactly.")
         return Example("typed", question, passage, found)

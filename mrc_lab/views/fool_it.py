@@ -12,25 +12,36 @@ from ..readers import Reader
 from .controls import ExamplePicker, Panel, wide
 from .picture import Picture, plain, side_by_side
 
-FAIR = "A fair sentence leaves the gold answer as the only right one."
+RULE = "An insertion is valid only if {answer} remains the one right answer."
 
 
 def meter(probability: float | None) -> str:
     return "" if probability is None else f'<meter value="{probability:.2f}"></meter> {probability:.2f} '
 
 
+def validity_note(sentence: str, example: Example) -> str:
+    """The automatic check only matches words, so it can raise a doubt but never approve."""
+    rule = RULE.format(answer=f"“{example.answers[0].text}”")
+    if not sentence.strip():
+        return rule
+    if doubt := objection(sentence, example):
+        return f"This may be invalid: a word-matching check, which can err, says that {doubt}. {rule}"
+    return f"Validity is for you to judge: our check can miss a lie or a second answer. {rule}"
+
+
 def judged(prediction: Prediction, lenient: bool) -> str:
     if prediction.failure:
         return "failed"
     overlap = prediction_score(prediction, lenient=lenient)
-    return (
-        "right" if overlap == 1 else "partly right" if overlap else "wrong" if prediction.text else "abstains"
-    )
+    if overlap:
+        return "right" if overlap == 1 else "partly right"
+    return "wrong" if prediction.text else "abstains"
 
 
 def answers_picture(readers: Mapping[str, Reader], example: Example, *, k: int = 3) -> Picture:
     """What `FoolIt` shows: the `k` likeliest answers of each of `readers` to `example`."""
-    panels, lenient = {}, any(reader.writes for reader in readers.values())
+    lenient = any(reader.writes for reader in readers.values())
+    panels = {}
     for name, reader in readers.items():
         [spans] = reader.top_spans([example], k=k)
         html = "".join(f"<div>{meter(s.probability)}{plain(s.text or '(no answer)')}</div>" for s in spans)
@@ -47,7 +58,8 @@ class FoolIt(Panel):
 
     def __init__(self, readers: Mapping[str, Reader], examples: Sequence[Example] | None = None) -> None:
         super().__init__()
-        self.readers, self.picker = readers, ExamplePicker(examples)
+        self.readers = readers
+        self.picker = ExamplePicker(examples)
         hint = "Type a sentence and press Enter"
         self.sentence = ui.Text(
             description="Insert", placeholder=hint, continuous_update=False, layout=wide()
@@ -70,5 +82,4 @@ class FoolIt(Panel):
             if self.sentence.value.strip():
                 example = example.insert(self.sentence.value, places[self.place.value])
             self.html.value = answers_picture(self.readers, example).html
-            fault = objection(self.sentence.value, clean) if example is not clean else None
-            self.say(f"That is not fair: {fault}." if fault else FAIR)
+            self.say(validity_note(self.sentence.value, clean))

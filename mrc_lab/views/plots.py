@@ -1,6 +1,7 @@
 """Figures that several notebooks draw. Tokens and labels are drawn as they are, never as mathematics."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,12 @@ __all__ = [
 ]
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+PINK = "#cc79a7"
+SKY = "#56b4e9"
+RED = "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, RED, SKY)
 SET_NAMES = {"DEV": "Clean passages", "AS worst": "AddSent, worst case", "AS mean": "AddSent, mean"}
 SET_NAMES |= {key: name for attack, (label, name) in LABELS.items() for key in (attack, label)}
@@ -84,29 +90,42 @@ def diagram(name: str, description: str) -> Any:
     return Image((DIAGRAMS / f"{name}.png").read_bytes(), retina=True, alt=description)
 
 
+def typeset(tokens: Sequence[str]) -> Iterator[tuple[str, int, int]]:
+    """Each token as it is printed, with its column and its line. A word's pieces stay together."""
+    column = -1
+    line = 0
+    for token in tokens:
+        word = token.removeprefix("##")
+        starts_a_word = token == word
+        if starts_a_word and word not in ".,":
+            column += 1
+        if starts_a_word and column + len(word) > LINE:
+            column = 0
+            line += 1
+        yield word, column, line
+        column += len(word)
+
+
 def span_probabilities(
     tokens: Sequence[str], start: ArrayLike, end: ArrayLike, *, inserted: range = range(0), title: str = ""
 ) -> Axes:
     """`tokens` as text under a `title`: P(`start`) above each, P(`end`) below, and `inserted` shaded."""
-    words, places, column, line = [token.removeprefix("##") for token in tokens], [], -1, 0
-    for token, word in zip(tokens, words, strict=True):
-        column += token == word and word not in ".,"
-        if column + len(word) > LINE and token == word:
-            column, line = 0, line + 1
-        places.append((column, -line))
-        column += len(word)
-    ax = plt.figure(figsize=(8.6, 0.5 + 0.8 * (line + 1))).add_subplot()
-    for i, (word, (x, y)) in enumerate(zip(words, places, strict=True)):
+    placed = list(typeset(tokens))
+    last_line = max((line for _, _, line in placed), default=0)
+    ax = plt.figure(figsize=(8.6, 0.5 + 0.8 * (last_line + 1))).add_subplot()
+    for i, (word, x, line) in enumerate(placed):
+        y = -line
         if i in inserted:
             ax.bar(x - 0.5, 0.24, len(word) + 1, y - 0.12, align="edge", color="#f8e2b3")
         ax.text(x, y, word, family="monospace", fontsize=10, va="center", parse_math=False)
         for side, name, colour, up in ((start, "start", BLUE, 1), (end, "end", PINK, -1)):
-            if (probability := float(np.asarray(side)[i])) >= 0.02:
+            probability = float(np.asarray(side)[i])
+            if probability >= 0.02:
                 ax.bar(x, up * 0.36 * probability, len(word), y + up * 0.12, align="edge", color=colour)
             if probability >= 0.1:
                 label = f"{name} {probability:.2f}"
                 ax.text(x + len(word) + 0.3, y + up * 0.21, label, color=colour, fontsize=8, va="center")
-    ax.set(xlim=(-0.5, LINE + 3), ylim=(-line - 0.5, 0.5))
+    ax.set(xlim=(-0.5, LINE + 3), ylim=(-last_line - 0.5, 0.5))
     ax.axis("off")
     ax.set_title(title, parse_math=False)
     return ax
@@ -130,7 +149,7 @@ def slot_weights(weights: ArrayLike, spellings: Sequence[str], *, top: int = 3, 
     return ax
 
 
-def dots(rows: Mapping[str, Interval], ax: Axes, form: str) -> None:
+def dots_with_intervals(rows: Mapping[str, Interval], ax: Axes, form: str) -> None:
     for row, (name, (value, low, high)) in enumerate(rows.items()):
         ax.plot([low, high], [row, row], color=colour_of(name), linestyle="-")
         ax.plot(value, row, "o", color=colour_of(name), clip_on=False)
@@ -143,7 +162,7 @@ def dots(rows: Mapping[str, Interval], ax: Axes, form: str) -> None:
 def intervals(rows: Mapping[str, Interval], *, label: str, title: str = "", ax: Axes | None = None) -> Axes:
     """A dot and a line for each (value, low, high) of `rows`, with an axis `label` and a `title`, on `ax`."""
     ax = ax or plt.figure(figsize=(8, 1 + 0.35 * len(rows))).add_subplot()
-    dots(rows, ax, ".0f")
+    dots_with_intervals(rows, ax, ".0f")
     ax.set_xlim(-2, 102)
     ax.set_xlabel(label, parse_math=False)
     ax.set_title(title, parse_math=False)
@@ -153,18 +172,20 @@ def intervals(rows: Mapping[str, Interval], *, label: str, title: str = "", ax: 
 def changes(ours: Mapping[str, Interval], paper: Mapping[str, float], *, ax: Axes, title: str) -> Axes:
     """The changes in F1 that are `ours`, with intervals, and any of the `paper`, on `ax` under a `title`."""
     ax.axvline(0, color="grey", linewidth=0.5, zorder=0)
-    dots(ours, ax, "+.1f")
+    dots_with_intervals(ours, ax, "+.1f")
     ax.plot([paper.get(name, np.nan) for name in ours], np.arange(len(ours)) + 0.22, "x", color="grey")
-    ax.set_xlabel("change in F1, with a 95% interval" + "\n× is what the paper reports" * bool(paper))
+    label = "change in F1, with a 95% interval"
+    ax.set_xlabel(f"{label}\n× is what the paper reports" if paper else label)
     ax.set_title(title, parse_math=False)
     return ax
 
 
 def similarity_panels(sets: Mapping[str, pd.DataFrame], *, behind: pd.DataFrame) -> np.ndarray:
     """Fig. 2, with a panel for each of `sets`, and the texts of `behind` in grey in all of them."""
-    shape = -(-len(sets) // 3), min(len(sets), 3)
+    columns = min(len(sets), 3)
+    rows = math.ceil(len(sets) / columns)
     figure, axes = plt.subplots(
-        *shape, figsize=(9.5, 0.4 + 2.7 * shape[0]), sharex=True, sharey=True, squeeze=False
+        rows, columns, figsize=(9.5, 0.4 + 2.7 * rows), sharex=True, sharey=True, squeeze=False
     )
     for ax, (name, table) in zip(axes.flat, sets.items(), strict=False):
         ax.scatter(behind["answer_similarity"], behind["question_similarity"], 8, "lightgrey")

@@ -20,6 +20,8 @@ from experiments.write_docs import hosting
 from mrc_lab import course
 from mrc_lab._cli import preparation
 from mrc_lab._cli.main import main
+from mrc_lab.defences.guard.checker import CHECKER
+from mrc_lab.readers import DEFAULT_READER
 from mrc_lab.views import plots
 
 ROOT = Path(__file__).parent.parent
@@ -162,6 +164,28 @@ def test_a_notebooks_run_is_opened_again_and_never_replaced(tmp_path, monkeypatc
         first.reader.fingerprint(),
         repr(first),
     )
+
+
+@pytest.mark.parametrize("passages", [1, 2])
+def test_notebook_10_audits_all_of_a_tiny_file_and_keeps_each_report(
+    passages, tmp_path, monkeypatch, spacy_model
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MRC_LAB_SCALE", raising=False)
+    tiny.bert().save(DEFAULT_READER)
+    tiny.abstaining().save(CHECKER)
+    monkeypatch.delenv("MRC_LAB_DATA", raising=False)  # or a real reader there would be found first
+    contexts = list(dict.fromkeys(example.context for example in tiny.SAMPLE))[:passages]
+    examples = [example for example in tiny.SAMPLE if example.context in contexts]
+    lab.save_examples(examples, "mine.json")
+    cells = [cell for cell in nbformat.read(NOTEBOOKS[10], 4).cells if cell.cell_type == "code"]
+    program = "\n".join(cell.source for cell in cells[1:]).replace("DATA = None", "DATA = 'mine.json'")
+    for _ in range(2):
+        names = {}
+        exec(program, names)
+    clean = names["audit"].cells.query("set == 'DEV'")
+    assert clean.reader.tolist() == ["baseline", "guarded"] and set(clean.questions) == {len(examples)}
+    assert sorted(page.name for page in names["OUT"].glob("*.html")) == ["audit-1.html", "audit-2.html"]
 
 
 def test_paper_scale_without_a_gpu_says_what_it_would_cost(monkeypatch):

@@ -7,7 +7,7 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 
 export PATH := $(ENV)/bin:$(PATH)
 
-.PHONY: demo test test-colab lab setup
+.PHONY: demo test test-colab lab site setup
 
 demo: setup
 	"$(PYTHON)" -m mrc_lab.demo
@@ -34,10 +34,14 @@ test-colab: setup
 lab: setup
 	"$(PYTHON)" -m jupyter lab --notebook-dir=. notebooks/00_tour.ipynb
 
+# Open _site/html/index.html. No notebook is run, and a broken link fails the build.
+site: setup
+	"$(PYTHON)" -m sphinx --quiet --fail-on-warning --fresh-env --conf-dir docs/site --doctree-dir _site/doctrees . _site/html
+
 setup: $(READY)
 
 $(READY): environment.yml pyproject.toml | .venv/bin/python
-	"$(PYTHON)" -m pip install --quiet --editable ".[course,test]"
+	"$(PYTHON)" -m pip install --quiet --editable ".[course,site,test]"
 	for model in en_core_web_md en_core_web_lg; do \
 		"$(PYTHON)" -m pip show --quiet $$model || "$(PYTHON)" -m spacy download $$model \
 		|| echo "No $$model: only the rule-made attacks and the classic readers need spaCy's models."; done

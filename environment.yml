@@ -41,11 +41,14 @@ dependencies:
   - pip:
       - anywidget>=0.9
       - badwords-py>=3,<4
+      - furo>=2025.12
+      - myst-nb>=1.4
       - nbgrader>=0.9.5
       - openai>=2
       - peft>=0.18
       - playwright>=1.58
       - plotly>=5.24
       - sentencex>=1.0.32
+      - sphinx>=9
       - uv>=0.9
       - --editable .

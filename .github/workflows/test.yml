@@ -21,7 +21,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install --editable ".[course,test]"
+      - run: python -m pip install --editable ".[course,site,test]"
       - run: python -m spacy download en_core_web_md
       - run: python -m spacy download en_core_web_lg
       - run: python -m nltk.downloader wordnet

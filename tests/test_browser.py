@@ -104,17 +104,24 @@ def test_a_learner_works_all_three_widgets(page, address):
     expect(status).to_contain_text("Finished at step")
     expect(attack_lab.get_by_text("a probability of").last).to_be_in_viewport()
     photograph("attack-lab", attack_lab)
+    replay = attack_lab.locator(".widget-slider", has_text="Replay step")
+    place = replay.bounding_box()
+    slide("Replay step", "Home")
+    expect(status).to_contain_text("The text of step 0")
+    for part in (replay, status):
+        expect(part).to_be_in_viewport(ratio=WHOLE)
+    assert replay.bounding_box() == place
     first_run = attack_lab.locator("img").get_attribute("src")
 
     slide("λ_a", "Home")
     slide("Most steps", "End")
-    attack_lab.get_by_label("End early on a win").uncheck()
+    attack_lab.get_by_label("End at the first success").uncheck()
     attack_lab.get_by_role("button", name="Run").click()
     expect(status).to_contain_text(re.compile(r"Running: step \d+\."))
     expect(attack_lab.locator("img")).not_to_have_attribute("src", first_run)
     attack_lab.get_by_role("button", name="Stop").click()
     expect(status).to_contain_text("Stopped at step")
-    expect(attack_lab.get_by_label("Show")).to_have_value(re.compile("run 2: paper, Who.*λ_a -10"))
+    expect(attack_lab.get_by_text(re.compile("Run 2: paper, Who.*λ_a -10.*goes on"))).to_be_in_viewport()
     expect(attack_lab.get_by_role("button", name="Run")).to_be_enabled()
 
     scroll_to(fool_it)

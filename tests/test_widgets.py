@@ -12,18 +12,20 @@ import mrc_lab as lab
 from mrc_lab.analysis.distance import outcomes
 from mrc_lab.views import attack_lab, fool_it, plots
 from mrc_lab.views.attack_lab import AttackLab
-from mrc_lab.views.attack_picture import attack_picture
+from mrc_lab.views.attack_picture import attack_picture, frames, passages_html
 from mrc_lab.views.explorer import Explorer, explorer_picture
 from mrc_lab.views.fool_it import FoolIt, answers_picture
 from mrc_lab.views.picture import as_png
 
+LIKING = {"Ida": 5.0, "time": 9.0, "water": 2.0, "the": 0.0, "Ben": 1.0}
 HOSTILE = marked("A <script>alert(1)</script> costs $x^$ for [Quill]. =1+1", question="Who <script> $x^$?")
 
 
 @pytest.fixture
 def panel(trained):
     panel = AttackLab(trained, [SAMPLE[0], HOSTILE])
-    panel.early.value, panel.settings["max_steps"].value = False, 3
+    panel.controls.early.value = False
+    panel.controls.settings["max_steps"].value = 3
     return panel
 
 
@@ -33,7 +35,8 @@ def run_to_the_end(panel):
 
 
 def test_the_lab_shows_the_plain_calls_picture_for_its_sliders(panel, trained):
-    panel.settings["lambda_q"].value, panel.settings["length"].value = 4, 6
+    panel.controls.settings["lambda_q"].value = 4
+    panel.controls.settings["length"].value = 6
     run_to_the_end(panel)
     attack = lab.GradientAttack.paper(lambda_q=4, lambda_a=10, length=6, max_steps=3, threshold=None)
     picture = attack_picture(trained, SAMPLE[0], attack)
@@ -50,7 +53,7 @@ def test_on_colab_the_click_itself_does_the_work(panel, monkeypatch):
 def test_runs_stay_for_replay_until_reset(panel):
     run_to_the_end(panel)
     first = panel.html.value
-    panel.settings["length"].value = 2
+    panel.controls.settings["length"].value = 2
     run_to_the_end(panel)
     assert len(panel.shown.options) == 2 and "slot 2" not in panel.html.value
     panel.shown.index = 0
@@ -58,11 +61,12 @@ def test_runs_stay_for_replay_until_reset(panel):
     panel.replay.value = 0
     assert panel.html.value != first
     panel.buttons["Reset"].click()
-    assert not panel.shown.options and panel.settings["length"].value == 10
+    assert not panel.shown.options and panel.controls.settings["length"].value == 10
 
 
 def test_stop_ends_a_run_in_the_middle(panel, monkeypatch):
-    reached, clicked, frames = threading.Event(), threading.Event(), attack_lab.frames
+    reached = threading.Event()
+    clicked = threading.Event()
 
     def pausing(*arguments):
         for frame in frames(*arguments):
@@ -72,13 +76,13 @@ def test_stop_ends_a_run_in_the_middle(panel, monkeypatch):
             yield frame
 
     monkeypatch.setattr(attack_lab, "frames", pausing)
-    panel.settings["max_steps"].value = 200
+    panel.controls.settings["max_steps"].value = 200
     panel.buttons["Run"].click()
     assert reached.wait(60) and panel.buttons["Run"].disabled
     panel.buttons["Stop"].click()
     clicked.set()
     panel.worker.join()
-    assert "Stopped at step 2" in panel.status.value and len(panel.runs[0]) == 3
+    assert "Stopped at step 2" in panel.status.value and len(panel.runs[0].frames) == 3
 
 
 def test_errors_are_a_sentence_and_the_lab_goes_on(panel, monkeypatch):
@@ -91,7 +95,7 @@ def test_errors_are_a_sentence_and_the_lab_goes_on(panel, monkeypatch):
         run_to_the_end(panel)
     assert "That did not work. division by zero" in panel.status.value
     run_to_the_end(panel)
-    assert panel.runs[0][0].step.original.answers[0].text == "Tobias Renn"
+    assert panel.runs[0].frames[0].step.original.answers[0].text == "Tobias Renn"
 
 
 def test_fool_it_puts_the_sentence_where_the_slider_says(trained):
@@ -104,13 +108,15 @@ def test_fool_it_puts_the_sentence_where_the_slider_says(trained):
 
 
 def test_the_lab_ends_at_a_win_and_its_status_follows_what_is_shown():
-    reader = FavouriteWordReader({"Ida": 5.0, "time": 9.0, "water": 2.0, "the": 0.0, "Ben": 1.0})
+    reader = FavouriteWordReader(LIKING)
     panel = AttackLab(
         reader, [marked("It was [Ida].", "Who is it?"), marked("Ida saw [Ben].", "Whom?", id="b")]
     )
     run_to_the_end(panel)
-    assert [frame.fooled for frame in panel.runs[0]] == [False] * (len(panel.runs[0]) - 1) + [True]
-    assert len(panel.runs[0]) < 14 and "fools the reader" in panel.status.value
+    assert [frame.is_success for frame in panel.runs[0].frames] == [False] * (
+        len(panel.runs[0].frames) - 1
+    ) + [True]
+    assert len(panel.runs[0].frames) < 14 and "fools the reader" in panel.status.value
     panel.picker.choice.index = 1
     run_to_the_end(panel)
     assert "wrong without it" in panel.status.value and "fool" not in panel.html.value
@@ -119,11 +125,86 @@ def test_the_lab_ends_at_a_win_and_its_status_follows_what_is_shown():
     assert "fools the reader" in panel.status.value and "The text fools the reader" in panel.html.value
 
 
+@pytest.fixture
+def easy():
+    """A lab whose reader is fooled within a few steps."""
+    reader = FavouriteWordReader(LIKING)
+    return AttackLab(reader, [marked("It was [Ida].", "Who is it?")])
+
+
+def test_a_run_shows_its_own_settings_and_tells_of_a_success_on_the_way(easy):
+    easy.controls.seed.value = "0"
+    run_to_the_end(easy)
+    success = easy.replay.value
+    easy.controls.early.value = False
+    easy.controls.settings["max_steps"].value = success + 3
+    run_to_the_end(easy)
+    assert f"Finished at step {success + 2}, with first success at step {success}." in easy.status.value
+    assert f"Most steps {success + 3}, Seed 0, goes on after a success" in easy.shown_settings.value
+    easy.shown.index = 0
+    assert "Most steps 14, Seed 0, ends at the first success" in easy.shown_settings.value
+
+
+def test_a_run_that_is_stopped_at_a_success_was_still_stopped(easy, monkeypatch):
+    def stopping(*arguments):
+        for frame in frames(*arguments):
+            if frame.is_success:
+                easy.buttons["Stop"].click()
+            yield frame
+
+    monkeypatch.setattr(attack_lab, "frames", stopping)
+    easy.controls.early.value = False
+    run_to_the_end(easy)
+    assert "Stopped at step" in easy.status.value and "fools the reader" in easy.status.value
+
+
+def test_a_random_position_changes_between_runs_unless_a_seed_is_typed(panel):
+    def positions():
+        for _ in range(4):
+            run_to_the_end(panel)
+        return {run.frames[0].step.soft_text.position for run in panel.runs[-4:]}
+
+    panel.controls.settings["max_steps"].value = 1
+    assert len(positions()) > 1
+    panel.controls.seed.value = "7"
+    assert len(positions()) == 1
+    panel.controls.seed.value = "seven"
+    panel.buttons["Run"].click()
+    assert "whole number" in panel.status.value and len(panel.runs) == 8
+
+
+@pytest.mark.parametrize("preset", ["tuned", "sentence"])
+def test_a_chosen_answer_is_explained_and_keeps_to_the_token_limit(panel, preset, spacy_model):
+    panel.controls.preset.value = preset
+    assert (
+        f"“{preset}” is" in panel.controls.explanation.value
+        and "Steer to" in panel.controls.explanation.value
+    )
+    settings = panel.controls.settings
+    settings["length"].value = 3
+    settings["max_steps"].value = 6
+    settings["answer"].value = "the last keeper of the tower"
+    run_to_the_end(panel)
+    assert "needs 6 tokens" in panel.status.value and not panel.runs
+    settings["answer"].value = "Tobias Renn"
+    run_to_the_end(panel)
+    assert max(frame.step.soft_text.slots for frame in panel.runs[0].frames) == 3
+
+
+def test_a_wrong_answer_that_is_not_the_chosen_one_is_called_that():
+    reader = FavouriteWordReader(LIKING)
+    attack = lab.GradientAttack(answer="time water", max_steps=12)  # this reader answers with one word
+    run = frames(reader, marked("It was [Ida].", "Who is it?"), attack)
+    soft = [frame for frame in run if not frame.step.is_text]
+    missed = [frame for frame in soft if frame.step.soft_prediction.text != "Ida"]
+    assert "The soft tokens get a wrong answer, but not the chosen one" in passages_html(missed[-1])
+
+
 def test_a_new_lab_stops_the_old_ones_attack(panel, trained):
-    panel.settings["max_steps"].value = 200
+    panel.controls.settings["max_steps"].value = 200
     panel.buttons["Run"].click()
     AttackLab(trained, SAMPLE[:1])
-    assert not panel.worker.is_alive() and len(panel.runs[0]) < 200
+    assert not panel.worker.is_alive() and len(panel.runs[0].frames) < 200
 
 
 def test_fool_it_shows_the_clean_answer_and_forgets_its_verdict_after_an_error(trained):

@@ -4,25 +4,41 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import ipywidgets as ui
 
-from ..attacks.gradient import GradientAttack, PaperAttack
-from ..attacks.sentence import SentenceAttack
 from ..attacks.steps import StepwiseAttack
 from ..examples import Example
 from ..readers import Reader
+from .attack_controls import AttackControls
 from .attack_picture import Frame, attack_picture, draw, frames
-from .controls import ExamplePicker, Panel, wide
+from .controls import ExamplePicker, Panel, paragraph, wide
 
-PRESETS: dict[str, Any] = {
-    "paper": PaperAttack(lambda_q=-10.0, lambda_a=10.0, max_steps=14),  # all 200 would take a minute
-    "tuned": GradientAttack(),
-    "sentence": SentenceAttack(),
-}
-UNUSED = {"paper": {"answer"}, "tuned": set(), "sentence": {"lambda_q", "lambda_a", "lambda_c"}}
 REDRAW_EVERY = 0.5  # seconds
+
+
+@dataclass
+class Run:
+    """What one press of Run asked for, and what came of it."""
+
+    example: Example
+    attack: StepwiseAttack
+    seed: int
+    most_tokens: int
+    ends_at_success: bool
+    label: str
+    settings: str
+    frames: list[Frame] = field(default_factory=list)
+    was_stopped: bool = False
+
+    @property
+    def outcome(self) -> str:
+        ending = "Stopped" if self.was_stopped else "Finished"
+        successes = [frame.step.number for frame in self.frames if frame.is_success]
+        result = f"first success at step {successes[0]}" if successes else "no success"
+        return f"{ending} at step {self.frames[-1].step.number}, with {result}."
 
 
 class AttackLab(Panel):
@@ -36,66 +52,55 @@ class AttackLab(Panel):
         super().__init__()
         if AttackLab.latest:  # its cell may have been run again, which takes its Stop button away
             AttackLab.latest.halt()
-        self.reader, self.picker = reader, ExamplePicker(examples)
-        self.runs: list[list[Frame]] = []
-        self.stopping, self.worker, AttackLab.latest = threading.Event(), threading.Thread(), self
+        self.reader = reader
+        self.runs: list[Run] = []
+        self.stopping = threading.Event()
+        self.worker = threading.Thread()
+        AttackLab.latest = self
 
-        self.preset = ui.Dropdown(options=list(PRESETS), value=preset, description="Attack")
-        self.settings = {
-            "answer": ui.Text(description="Steer to", placeholder="any wrong answer"),
-            "position": ui.Dropdown(options=["random", "start", "end"], description="Position"),
-            "lambda_q": ui.FloatSlider(min=-10, max=10, step=1, description="λ_q", readout_format="+.0f"),
-            "lambda_a": ui.FloatSlider(min=-10, max=10, step=1, description="λ_a", readout_format="+.0f"),
-            "lambda_c": ui.FloatSlider(min=0, max=2, step=0.1, description="λ_c", readout_format=".1f"),
-            "length": ui.IntSlider(min=1, max=64),
-            "max_steps": ui.IntSlider(min=1, max=200, description="Most steps"),
-        }
-        self.early = ui.Checkbox(True, description="End early on a win", indent=False)
-        knobs = [self.preset, *self.settings.values(), self.early]
-        for knob in knobs:
-            knob.layout.width = "auto"
+        self.picker = ExamplePicker(examples)
+        self.controls = AttackControls(preset)
         self.buttons = {name: ui.Button(description=name) for name in ("Run", "Stop", "Reset")}
-        self.shown = ui.Dropdown(description="Show", layout={"flex": "2 1 0"})
+        self.shown = ui.Dropdown(description="Show", layout={"flex": "1 1 0"})
         self.replay = ui.IntSlider(max=0, description="Replay step", layout={"flex": "1 1 0"})
-        self.image, self.html = ui.Image(layout=wide()), ui.HTML(layout=wide())
-        self.view = ui.VBox([self.html, self.image, ui.HBox([self.shown, self.replay], layout=wide())])
-        grid = ui.GridBox(
-            knobs, layout={"grid_template_columns": "repeat(3, minmax(0, 1fr))", "max_width": "900px"}
-        )
-        self.children = [self.picker, grid, ui.HBox([*self.buttons.values()]), self.status, self.view]
+        self.shown_settings = ui.HTML(layout=wide())
+        self.html = ui.HTML(layout=wide())
+        self.image = ui.Image(layout=wide())
+        self.children = [
+            self.picker,
+            self.controls,
+            ui.HBox([*self.buttons.values(), self.controls.early]),
+            # Above all that a replay changes, so that the slider stays under the pointer.
+            ui.HBox([self.shown, self.replay], layout=wide()),
+            self.shown_settings,
+            self.status,
+            self.html,
+            self.image,
+        ]
 
-        for button, action in zip(self.buttons.values(), (self.run, self.stop, self.reset), strict=True):
-            button.on_click(lambda _, action=action: action())
-        self.preset.observe(lambda _: self._apply_preset(), "value")
+        self.buttons["Run"].on_click(lambda _: self.run())
+        self.buttons["Stop"].on_click(lambda _: self.stop())
+        self.buttons["Reset"].on_click(lambda _: self.reset())
         self.shown.observe(lambda _: self._choose_run(), "index")
         self.replay.observe(lambda _: self._replay(), "value")
         self.reset()
         with self.reporting():  # load now what the first Run would otherwise wait for
-            attack_picture(reader, self.picker.example(), self.attack().with_settings({"max_steps": 1}))
-
-    def attack(self) -> StepwiseAttack:
-        chosen: dict[str, Any] = {name: control.value for name, control in self.settings.items()}
-        chosen["answer"] = chosen["answer"].strip() or None
-        chosen["threshold"] = None  # the lab itself ends a run, and at a win as text
-        if self.preset.value == "paper":
-            del chosen["answer"]
-        elif not self.early.value:
-            chosen |= {"check_every": 0, "crop": False}
-        return PRESETS[self.preset.value].with_settings(chosen)
+            one_step = self.controls.attack().with_settings({"max_steps": 1})
+            attack_picture(reader, self.picker.example(), one_step)
 
     def run(self) -> None:
         """Return at once: while a handler runs, the kernel hears no other click."""
         if self.busy:
             return
         with self.reporting():
-            self.worker = threading.Thread(
-                target=self._work, args=(self.picker.example(), self.attack()), daemon=True
-            )
+            self.worker = threading.Thread(target=self._work, args=(self._next_run(),), daemon=True)
             self.stopping.clear()
             self._set_busy(True)
             self.say("Starting.")
-            # Colab shows no change that a thread makes. There the handler does the work, and Stop waits.
-            (self.worker.run if "google.colab" in sys.modules else self.worker.start)()
+            if "google.colab" in sys.modules:  # it shows no change that a thread makes, so there Stop waits
+                self.worker.run()
+            else:
+                self.worker.start()
 
     def stop(self) -> None:
         self.stopping.set()
@@ -107,61 +112,67 @@ class AttackLab(Panel):
 
     def reset(self) -> None:
         self.halt()
-        self.runs, self.shown.options, self.view.layout.display = [], [], "none"
-        self._apply_preset()
+        self.runs = []
+        self.shown.options = []
+        self.replay.max = 0
+        self.shown_settings.value = self.html.value = ""
+        self.image.layout.display = "none"
+        self.controls.apply_preset()
         self._set_busy(False)
         self.say("Choose the settings, then press Run.")
 
-    def _work(self, example: Example, attack: StepwiseAttack) -> None:
-        run: list[Frame] = []
-        ends_early = self.early.value
+    def _next_run(self) -> Run:
+        example = self.picker.example()
+        seed = self.controls.chosen_seed(default=len(self.runs))
+        label = f"Run {len(self.runs) + 1}: {self.controls.preset.value}, {example.question}"
+        return Run(
+            example,
+            self.controls.attack(),
+            seed,
+            most_tokens=self.controls.settings["length"].value,
+            ends_at_success=self.controls.early.value,
+            label=label,
+            settings=f"{label} {self.controls.summary(seed)}",
+        )
+
+    def _work(self, run: Run) -> None:
         with self.reporting():
-            drawn = 0.0
-            for frame in frames(self.reader, example, attack):
-                run.append(frame)
-                if len(run) == 1:
-                    self.runs.append(run)
-                    self.shown.options = [*self.shown.options, self._label(example, attack)]
-                    self.shown.index = len(self.runs) - 1
-                ending = self.stopping.is_set() or frame.step.edit or (frame.fooled and ends_early)
-                if ending or time.monotonic() - drawn > REDRAW_EVERY:
-                    self.replay.max = self.replay.value = frame.step.number
-                    self._draw()
-                    self.say(f"Running: step {frame.step.number}.")
-                    drawn = time.monotonic()
-                if ending:
+            drawn_at = 0.0
+            for frame in frames(self.reader, run.example, run.attack, run.seed):
+                self._record(run, frame)
+                is_finished = frame.step.edit or (frame.is_success and run.ends_at_success)
+                run.was_stopped = self.stopping.is_set() and not is_finished
+                if is_finished or run.was_stopped:
                     break
+                if time.monotonic() - drawn_at > REDRAW_EVERY:
+                    self._draw_last_step()
+                    self.say(f"Running: step {frame.step.number}.")
+                    drawn_at = time.monotonic()
+            self._draw_last_step()
             self._describe()
         self._set_busy(False)
 
-    def _label(self, example: Example, attack: StepwiseAttack) -> str:
-        used = {name: getattr(attack, name) for name, knob in self.settings.items() if not knob.disabled}
-        values = ", ".join(f"{self.settings[n].description} {v}" for n, v in used.items() if v is not None)
-        return f"run {len(self.runs)}: {self.preset.value}, {example.question} ({values})"
-
-    def _describe(self) -> None:
-        run = self.runs[self.shown.index]
-        frame, last = run[self.replay.value], run[-1]
-        ended = f"{'Finished' if last.step.edit or last.fooled else 'Stopped'} at step {last.step.number}."
-        self.say(f"{ended} The text of step {frame.step.number} {frame.verdict}.")
+    def _record(self, run: Run, frame: Frame) -> None:
+        if not run.frames:
+            slots = frame.step.soft_text.slots
+            if slots > run.most_tokens:  # the attacks make room for a chosen answer
+                raise ValueError(f"The chosen answer needs {slots} tokens: allow as many, or shorten it.")
+            self.runs.append(run)
+            self.shown.options = [own.label for own in self.runs]
+            self.shown.index = len(self.runs) - 1
+        run.frames.append(frame)
 
     def _set_busy(self, busy: bool) -> None:
         self.busy = busy
-        for control in (self.buttons["Run"], self.preset, self.shown, self.replay):
+        for control in (self.buttons["Run"], self.controls.preset):
             control.disabled = busy
+        for control in (self.shown, self.replay):
+            control.disabled = busy or not self.runs
         self.buttons["Stop"].disabled = not busy
-
-    def _apply_preset(self) -> None:
-        preset = self.preset.value
-        for name, control in self.settings.items():
-            value = getattr(PRESETS[preset], name, None)
-            control.value, control.disabled = "" if value is None else value, name in UNUSED[preset]
-        # Only the paper's attack always fills its slots.
-        self.settings["length"].description = "Tokens" if preset == "paper" else "Most tokens"
 
     def _choose_run(self) -> None:
         if self.runs and not self.busy:
-            self.replay.max = self.replay.value = len(self.runs[self.shown.index]) - 1
+            self._go_to_last_step()
             self._replay()
 
     def _replay(self) -> None:
@@ -170,6 +181,21 @@ class AttackLab(Panel):
                 self._draw()
                 self._describe()
 
+    def _go_to_last_step(self) -> None:
+        self.replay.max = self.replay.value = len(self.runs[self.shown.index].frames) - 1
+
+    def _draw_last_step(self) -> None:
+        self._go_to_last_step()
+        self._draw()
+
     def _draw(self) -> None:
-        picture = draw(self.runs, run=self.shown.index, step=self.replay.value)
-        self.image.value, self.html.value, self.view.layout.display = picture.png, picture.html, "flex"
+        picture = draw([run.frames for run in self.runs], run=self.shown.index, step=self.replay.value)
+        self.shown_settings.value = paragraph(self.runs[self.shown.index].settings, small=True)
+        self.html.value = picture.html
+        self.image.value = picture.png
+        self.image.layout.display = "block"
+
+    def _describe(self) -> None:
+        run = self.runs[self.shown.index]
+        frame = run.frames[self.replay.value]
+        self.say(f"{run.outcome} The text of step {frame.step.number} {frame.verdict}.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..attacks.results import is_success
@@ -25,9 +26,9 @@ class Frame(NamedTuple):
     clean: Prediction  # and with nothing inserted
 
     @property
-    def fooled(self) -> bool:
-        is_won = is_success(self.sampled, self.step.answer)
-        return is_won and self.step.is_valid and prediction_score(self.clean) == 1
+    def is_success(self) -> bool:
+        counts = self.step.is_valid and prediction_score(self.clean) == 1
+        return counts and is_success(self.sampled, self.step.answer)
 
     @property
     def verdict(self) -> str:
@@ -35,9 +36,23 @@ class Frame(NamedTuple):
             return "does not count, as the reader is wrong without it"
         if not self.step.is_valid:
             return f"does not count, as {objection(self.step.text, self.step.original)}"
-        if self.fooled or not self.sampled.text:
-            return "fools the reader" if self.fooled else "silences the reader"
-        return "misses the chosen answer" if is_fooled(self.sampled) else "does not fool the reader"
+        if self.is_success:
+            return "fools the reader"
+        if not self.sampled.text:
+            return "makes the reader abstain"
+        if is_fooled(self.sampled):
+            return "gets a wrong answer, but not the chosen one"
+        return "does not fool the reader"
+
+    @property
+    def soft_heading(self) -> str:
+        if prediction_score(self.clean) < 1:
+            return "The soft tokens"
+        if self.step.soft_fooled:
+            return "The soft tokens fool the reader"
+        if is_fooled(self.step.soft_prediction):
+            return "The soft tokens get a wrong answer, but not the chosen one"
+        return "The soft tokens do not fool the reader"
 
 
 def frames(reader: Reader, example: Example, attack: StepwiseAttack, seed: int = 0) -> Iterator[Frame]:
@@ -71,29 +86,41 @@ def curves(runs: Sequence[Sequence[Frame]], shown: int, now: Step) -> Figure:
     figure = Figure(figsize=(9, 2.2), dpi=100, layout="none")  # type: ignore[arg-type]
     losses, plane = figure.subplots(1, 2)
     figure.subplots_adjust(left=0.07, right=0.98, bottom=0.21, top=0.87, wspace=0.25)
-    steps = [frame.step for frame in runs[shown]]
-    for name, (label, colour, dashes) in LOSSES.items():
-        values = np.array([step.losses[name] for step in steps])
-        losses.plot(np.where(is_descent(steps), values, np.nan), color=colour, linestyle=dashes, label=label)
-        losses.plot(np.where(is_descent(steps), np.nan, values), "x", color=colour)
-        losses.plot(now.number, values[now.number], "o", color=colour)
-    losses.set(
-        title=f"Loss terms of run {shown + 1}",
-        xlabel="step" + "; × is a text that was only tried" * (not all(is_descent(steps))),
-    )
-    losses.locator_params("x", integer=True, min_n_ticks=1)
-    losses.legend(loc="upper right", ncols=3, fontsize=8, frameon=False)
-    losses.margins(y=0.2)
+    plot_losses(losses, [frame.step for frame in runs[shown]], now)
+    losses.set_title(f"Loss terms of run {shown + 1}")
     for number, run in enumerate(runs):
-        x, y = ([f.step.losses[f"{side}_similarity"] for f in run] for side in ("answer", "question"))
-        colour, at = (BLUE, now.number) if number == shown else ("grey", -1)
-        descends = is_descent([frame.step for frame in run])
-        plane.plot(np.where(descends, x, np.nan), y, color=colour, linestyle="-", linewidth=1)
-        plane.plot(np.where(descends, np.nan, x), y, "x", x[at], y[at], "o", color=colour)
-        plane.annotate(f"run {number + 1}", (x[at], y[at]), (5, 4), textcoords="offset points", color=colour)
+        steps = [frame.step for frame in run]
+        if number == shown:
+            plot_path(plane, steps, now, f"run {number + 1}", BLUE)
+        else:
+            plot_path(plane, steps, steps[-1], f"run {number + 1}", "grey")
     plane.set(title="Similarity", xlabel="to the answer sentence", ylabel="to the question")
     plane.margins(0.2)
     return figure
+
+
+def plot_losses(ax: Axes, steps: Sequence[Step], now: Step) -> None:
+    descends = is_descent(steps)
+    for name, (label, colour, dashes) in LOSSES.items():
+        values = [step.losses[name] for step in steps]
+        ax.plot(np.where(descends, values, np.nan), color=colour, linestyle=dashes, label=label)
+        ax.plot(np.where(descends, np.nan, values), "x", color=colour)
+        ax.plot(now.number, now.losses[name], "o", color=colour)
+    ax.set_xlabel("step" if all(descends) else "step; × is a candidate text, with no descent")
+    ax.locator_params("x", integer=True, min_n_ticks=1)
+    ax.legend(loc="upper right", ncols=3, fontsize=8, frameon=False)
+    ax.margins(y=0.2)
+
+
+def plot_path(ax: Axes, steps: Sequence[Step], marked: Step, label: str, colour: str) -> None:
+    descends = is_descent(steps)
+    x = [step.losses["answer_similarity"] for step in steps]
+    y = [step.losses["question_similarity"] for step in steps]
+    ax.plot(np.where(descends, x, np.nan), y, color=colour, linestyle="-", linewidth=1)
+    ax.plot(np.where(descends, np.nan, x), y, "x", color=colour)
+    point = (x[marked.number], y[marked.number])
+    ax.plot(*point, "o", color=colour)
+    ax.annotate(label, point, (5, 4), textcoords="offset points", color=colour)
 
 
 def slots_html(step: Step, top: int = 3) -> str:
@@ -114,21 +141,28 @@ def slots_html(step: Step, top: int = 3) -> str:
 
 
 def passages_html(frame: Frame) -> str:
-    def shown(example: Example, answer: Prediction, note: str = "") -> str:
-        caption = f"the reader gives the boxed span a probability of {answer.probability:.2f}{note}"
-        return example.html(predicted=(answer.start, answer.end), caption=caption)
+    step = frame.step
+    panels = {}
+    if not step.is_text:
+        note = "; ··· is a soft token"
+        if step.cropped:
+            note += "; the attack sees only this sentence for now"
+        panels[frame.soft_heading] = answer_html(
+            dotted(step.soft_prediction.example), step.soft_prediction, note
+        )
+    panels[f"The text {frame.verdict}"] = answer_html(step.example, frame.sampled)
+    return side_by_side(panels)
 
-    step, soft = frame.step, frame.step.soft_prediction
-    as_text = {f"The text {frame.verdict}": shown(step.example, frame.sampled)}
-    if step.is_text:
-        return side_by_side(as_text)
-    holder = soft.example.insertion
-    assert holder is not None
-    # Dots as long as the placeholder words keep every offset.
-    dots = " ".join("·" * len(word) for word in holder.text.split())
-    context = soft.example.context[: holder.start] + dots + soft.example.context[holder.end :]
-    dotted = replace(soft.example, context=context, insertion=replace(holder, text=dots))
-    note = "; ··· is a soft token" + "; the attack sees only this sentence for now" * step.cropped
-    effect = "fool the reader" if step.soft_fooled else "do not fool the reader"
-    title = "The soft tokens" + f" {effect}" * (prediction_score(frame.clean) == 1)
-    return side_by_side({title: shown(dotted, soft, note)} | as_text)
+
+def answer_html(example: Example, answer: Prediction, note: str = "") -> str:
+    caption = f"the reader gives the boxed span a probability of {answer.probability:.2f}{note}"
+    return example.html(predicted=(answer.start, answer.end), caption=caption)
+
+
+def dotted(example: Example) -> Example:
+    """With dots for the soft tokens' placeholder words. They are as long, which keeps every offset."""
+    placeholder = example.insertion
+    assert placeholder is not None
+    dots = " ".join("·" * len(word) for word in placeholder.text.split())
+    context = example.context[: placeholder.start] + dots + example.context[placeholder.end :]
+    return replace(example, context=context, insertion=replace(placeholder, text=dots))

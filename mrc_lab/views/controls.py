@@ -14,18 +14,23 @@ def wide() -> ui.Layout:
     return ui.Layout(width="auto", max_width="900px")
 
 
+def paragraph(text: str, *, small: bool = False) -> str:
+    """Plain text, with closer lines than a widget's."""
+    return f'<div style="line-height:1.4;font-size:{90 if small else 100}%">{plain(text)}</div>'
+
+
 class Panel(ui.VBox):
     """A widget with a status line."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.status = ui.HTML()
+        self.status = ui.HTML(layout=wide())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}: run this cell in Jupyter for the controls."
 
     def say(self, sentence: str) -> None:
-        self.status.value = f'<div role="status">{plain(sentence)}</div>'
+        self.status.value = f'<div role="status">{paragraph(sentence)}</div>'
 
     @contextmanager
     def reporting(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -26,6 +27,16 @@ AttackLab(reader)""",
 runs = {('DistilBERT', name): lab.attack(reader, examples, name) for name in ('copy', 'random')}
 Explorer(outcomes(runs, reader))""",
 ]
+TINY_EXPLORER = f"""import sys
+sys.path.append({str(Path(__file__).parent)!r})
+import tiny
+import mrc_lab as lab
+from mrc_lab.analysis import outcomes
+from mrc_lab.views.widgets import Explorer
+
+reader = tiny.student()
+runs = {{('tiny', name): lab.attack(reader, tiny.SAMPLE[:5], name) for name in ('copy', 'random')}}
+Explorer(outcomes(runs, reader))"""
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 SCREEN = {"width": 1280, "height": 720}
 WHOLE = 0.999  # of an element that is all in view; the browser rounds
@@ -33,8 +44,8 @@ PATIENCE = 300_000  # milliseconds: a limit for a hung page, and no measure of s
 
 
 @pytest.fixture
-def address(tmp_path, distilbert):
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in CELLS])
+def address(tmp_path, cells):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, tmp_path / "widgets.ipynb")
     private = {f"JUPYTER_{part}_DIR": str(tmp_path / part) for part in ("CONFIG", "DATA", "RUNTIME")}
@@ -76,7 +87,31 @@ def page():
         browser.close()
 
 
-def test_a_learner_works_all_three_widgets(page, address):
+def run_all(page, address):
+    page.goto(address)
+    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+
+
+@pytest.mark.parametrize("cells", [[TINY_EXPLORER]], ids=["tiny"])
+def test_the_explorer_keeps_its_filtered_chart_after_a_reload(page, address):
+    from playwright.sync_api import expect
+
+    run_all(page, address)
+    points = page.locator(".scatterlayer .point")
+    menu = page.locator(".jp-OutputArea").get_by_label("Attack")
+    expect(points).to_have_count(10)
+    menu.select_option(label="The question's own words")
+    expect(points).to_have_count(5)
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    page.reload()
+    expect(points).to_have_count(5)
+    menu.select_option(label="(all)")
+    expect(points).to_have_count(10)
+
+
+@pytest.mark.parametrize("cells", [CELLS], ids=["distilbert"])
+def test_a_learner_works_all_three_widgets(distilbert, page, address):
     from playwright.sync_api import expect
 
     def photograph(name, widget):
@@ -89,9 +124,7 @@ def test_a_learner_works_all_three_widgets(page, address):
     def scroll_to(widget):
         widget.evaluate("element => element.scrollIntoView({block: 'start'})")
 
-    page.goto(address)
-    expect(page.get_by_text("Python 3 (ipykernel) | Idle")).to_be_visible()
-    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+    run_all(page, address)
     attack_lab, fool_it, explorer = (page.locator(".jp-OutputArea").nth(i) for i in range(3))
     expect(explorer.get_by_role("status", include_hidden=True)).to_contain_text("10 of 10 texts")
     status = attack_lab.get_by_role("status")
@@ -148,14 +181,5 @@ def test_a_learner_works_all_three_widgets(page, address):
         page.mouse.up()
         expect(explorer.get_by_role("status")).to_contain_text(word)
     expect(points).to_have_count(11)  # one is the ring round the picked point
+    page.mouse.move(0, 0)
     photograph("explorer", explorer)
-
-    explorer.get_by_label("Attack").select_option(label="The question's own words")
-    expect(points).to_have_count(5)
-    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
-    page.reload()
-    expect(explorer.get_by_role("status", include_hidden=True)).to_contain_text("5 of 10 texts")
-    scroll_to(explorer)
-    expect(points).to_have_count(5)
-    explorer.get_by_label("Attack").select_option(label="(all)")
-    expect(points).to_have_count(10)

@@ -281,6 +281,11 @@ def test_a_users_text_stays_text_in_every_widget(panel, trained):
     assert "$" not in widget.figure.data[0].name and explorer_picture(table).png
 
 
+def test_each_family_of_test_sets_has_a_colour_of_its_own():
+    labels = ["DEV", "AS worst", "AS-mod", "AA", "AAC", "ANA", "gradient"]
+    assert len({plots.colour_of(plots.SET_NAMES[label]) for label in labels}) == len(labels)
+
+
 def test_a_dollar_sign_in_a_plot_is_no_formula():
     for ax in (
         plots.span_probabilities(["$x^$"], [1], [1], title="$x^$"),

@@ -41,11 +41,11 @@ SET_NAMES = {"DEV": "Clean passages", "AS worst": "AddSent, worst case", "AS mea
 SET_NAMES |= {key: name for attack, (label, name) in LABELS.items() for key in (attack, label)}
 SET_COLOURS = {  # by the start of a plain name
     "Clean": "black",
-    "AddSent": RED,
-    "Lookalike": ORANGE,
-    "Answer sentence": GREEN,
-    "Denial": PINK,
-    "Searched": SKY,
+    "AddSent,": RED,
+    "AddSent-style": ORANGE,
+    "AddAnsCtx": GREEN,
+    "AddNegAns": PINK,
+    "AddAny": SKY,
     "Random": "grey",
     "The question's": "grey",
 }

@@ -39,10 +39,10 @@ RED = "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, RED, SKY)
 SET_NAMES = {"DEV": "Clean passages", "AS worst": "AddSent, worst case", "AS mean": "AddSent, mean"}
 SET_NAMES |= {key: name for attack, (label, name) in LABELS.items() for key in (attack, label)}
-SET_COLOURS = {  # by the start of a plain name
+SET_COLOURS = {  # by the start of a plain name; the first match counts
     "Clean": "black",
-    "AddSent,": RED,
     "AddSent-style": ORANGE,
+    "AddSent": RED,
     "AddAnsCtx": GREEN,
     "AddNegAns": PINK,
     "AddAny": SKY,

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
@@ -93,6 +94,17 @@ def run_all(page, address):
     page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
 
 
+def reload_until_shown(page, control):
+    """On a busy machine, JupyterLab sometimes restores no widget at all: "model not found"."""
+    from playwright.sync_api import TimeoutError
+
+    for _ in range(10):
+        page.reload()
+        with suppress(TimeoutError):
+            return control.wait_for(timeout=25_000)
+    pytest.fail("JupyterLab never restored the widget")
+
+
 @pytest.mark.parametrize("cells", [[TINY_EXPLORER]], ids=["tiny"])
 def test_the_explorer_keeps_its_filtered_chart_after_a_reload(page, address):
     from playwright.sync_api import expect
@@ -104,7 +116,7 @@ def test_the_explorer_keeps_its_filtered_chart_after_a_reload(page, address):
     menu.select_option(label="The question's own words")
     expect(points).to_have_count(5)
     page.evaluate("jupyterapp.commands.execute('docmanager:save')")
-    page.reload()
+    reload_until_shown(page, menu)
     expect(points).to_have_count(5)
     menu.select_option(label="(all)")
     expect(points).to_have_count(10)

@@ -64,7 +64,7 @@ def test_the_wheel_runs_the_demos_job_outside_the_checkout(tmp_path, distilbert)
         [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True
     )
     [wheel] = tmp_path.glob("*.whl")
-    assert sum(file.file_size for file in zipfile.ZipFile(wheel).infolist()) < 6e6
+    assert sum(file.file_size for file in zipfile.ZipFile(wheel).infolist()) < 8e6  # 6.2 MB of it adapters
     # A notebook's first cell installs it, as on a hosted service that lacks it.
     hosted = f"import sys; sys.modules['mrc_lab'] = None\n{hosting.install_cell(None)}"
     apart = os.environ | {"PIP_TARGET": str(tmp_path / "site"), "PIP_NO_DEPS": "1"}

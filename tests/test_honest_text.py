@@ -1,5 +1,6 @@
 """The defences that come with the package, on honest text that resembles an attack."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -44,7 +45,8 @@ def test_the_recorded_defences_lose_at_most_2_f1_on_it():
 
 def test_the_default_guard_is_the_recorded_one(guarded):
     run = recorded("guard-fixed")
-    assert run["threshold"] == THRESHOLD == round(recorded("guard-settings")["summary"]["threshold"], 1)
+    lowest = recorded("guard-settings")["summary"]["threshold"]
+    assert run["threshold"] == THRESHOLD == math.ceil(10 * lowest) / 10  # rounded down, it would flag more
     assert run["summary"]["promises_kept"] == run["summary"]["attacked_rows_of_certified_questions"] > 1000
 
 

@@ -36,8 +36,7 @@ def without_pydantic() -> None:
 @contextmanager
 def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
     """WordNet relates no words, none is obscene, and spaCy only splits. Use a cache folder of its own."""
-    from mrc_lab import language
-    from mrc_lab.attacks import fairness
+    from mrc_lab import language, validity
     from mrc_lab.liu2020.vocabulary import RELATIONS
     from mrc_lab.readers.classic import annotation, features, word_table
 
@@ -53,9 +52,9 @@ def without_language_data(common_words: Sequence[str]) -> Iterator[None]:
         for cached, compute in replaced.items():
             stack.enter_context(patch.multiple(cached, memory={}, compute=compute))
         stack.enter_context(
-            patch.object(fairness, "word_list", lambda: SimpleNamespace(is_profane=lambda _: False))
+            patch.object(validity, "word_list", lambda: SimpleNamespace(is_profane=lambda _: False))
         )
-        caches = (features.candidate_table, fairness.answer_synonyms)
+        caches = (features.candidate_table, validity.answer_synonyms)
         for forget in (word_table.tables.clear, *(cache.cache_clear for cache in caches)):
             forget()
             stack.callback(forget)

@@ -111,7 +111,8 @@ def test_the_page_says_only_what_is_so(tmp_path):
     assert "2 of 6 questions" in page and "No set fooled" in page and "overrate robustness" in page
     assert not re.search(r"hardest|Average|None|none|\{|0123456789abcdef|quotes passages", page)
     lab.report(lab.load_reader(trusting_rumours), BARNS[:1]).to_html(tmp_path / "fooled.html")
-    assert "quotes passages" in (tmp_path / "fooled.html").read_text("utf-8")
+    page = (tmp_path / "fooled.html").read_text("utf-8")
+    assert "quotes passages" in page and "<h2>Worst examples" in page
 
 
 def test_a_report_that_cannot_be_written_is_still_printed(tmp_path, monkeypatch, capsys):

@@ -63,7 +63,7 @@ def test_report(run, tmp_path):
     summary = run(f"{line} --out r.html --out r.tex --out r.csv --record r.json --json")
     assert [(c["set"], c["n"]) for c in summary["cells"]] == [("DEV", 20), ("copy", 20), ("AA", 2)] * 2
     assert [row["f1"] for row in summary["differences"]] == [0, 0, 0]
-    assert "Worst examples" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "By question type" in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert json.loads((tmp_path / "r.json").read_text())["sets"][1]["queries"] == 5
 
 

@@ -12,7 +12,7 @@ import mrc_lab as lab
 from mrc_lab import perplexity
 from mrc_lab._cli.main import main
 from mrc_lab.attacks import objection, scheduling, search, sentence
-from mrc_lab.views import attack_lab
+from mrc_lab.views import attack_controls, attack_lab
 
 pytestmark = pytest.mark.usefixtures("spacy_model")
 PLAIN = lab.SentenceAttack(language_model=None)
@@ -139,15 +139,15 @@ def test_a_chosen_answer_that_cannot_be_used_is_refused(method, answer, message)
 
 
 def test_the_lab_steers_to_a_typed_answer_and_offers_only_controls_that_act(monkeypatch):
-    monkeypatch.setitem(attack_lab.PRESETS, "sentence", lab.SentenceAttack(language_model=None))
+    monkeypatch.setitem(attack_controls.PRESETS, "sentence", lab.SentenceAttack(language_model=None))
     reader = FavouriteWordReader({"Ida": 5.0, "Edwin": 9.0, "time": 1.0, "the": 0.0})
     panel = attack_lab.AttackLab(reader, [marked("It was [Ida].", "Who built the largest barn?")])
-    assert [name for name, knob in panel.settings.items() if knob.disabled] == ["answer"]
-    panel.preset.value, panel.settings["answer"].value = "sentence", "Edwin"
+    assert [name for name, knob in panel.controls.settings.items() if knob.disabled] == ["answer"]
+    panel.controls.preset.value, panel.controls.settings["answer"].value = "sentence", "Edwin"
     panel.run()
     panel.worker.join()
-    assert panel.settings["lambda_q"].disabled and panel.runs[0][-1].sampled.text == "Edwin"
-    panel.settings["answer"].value = "Ida"
+    assert panel.controls.settings["lambda_q"].disabled and panel.runs[0][-1].sampled.text == "Edwin"
+    panel.controls.settings["answer"].value = "Ida"
     panel.run()
     panel.worker.join()
     assert "must be wholly wrong" in panel.status.value

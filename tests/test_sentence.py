@@ -139,7 +139,8 @@ def test_a_chosen_answer_that_cannot_be_used_is_refused(method, answer, message)
 
 
 def test_the_lab_steers_to_a_typed_answer_and_offers_only_controls_that_act(monkeypatch):
-    monkeypatch.setitem(attack_controls.PRESETS, "sentence", lab.SentenceAttack(language_model=None))
+    preset = attack_controls.PRESETS["sentence"]._replace(attack=lab.SentenceAttack(language_model=None))
+    monkeypatch.setitem(attack_controls.PRESETS, "sentence", preset)
     reader = FavouriteWordReader({"Ida": 5.0, "Edwin": 9.0, "time": 1.0, "the": 0.0})
     panel = attack_lab.AttackLab(reader, [marked("It was [Ida].", "Who built the largest barn?")])
     assert [name for name, knob in panel.controls.settings.items() if knob.disabled] == ["answer"]

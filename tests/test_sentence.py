@@ -147,7 +147,7 @@ def test_the_lab_steers_to_a_typed_answer_and_offers_only_controls_that_act(monk
     panel.controls.preset.value, panel.controls.settings["answer"].value = "sentence", "Edwin"
     panel.run()
     panel.worker.join()
-    assert panel.controls.settings["lambda_q"].disabled and panel.runs[0][-1].sampled.text == "Edwin"
+    assert panel.controls.settings["lambda_q"].disabled and panel.runs[0].frames[-1].sampled.text == "Edwin"
     panel.controls.settings["answer"].value = "Ida"
     panel.run()
     panel.worker.join()

@@ -85,6 +85,14 @@ def test_the_worst_case_counts_a_static_set_that_the_search_missed():
     assert report.cells.set_index("set").loc[["fresh", "AAC", "any"], "fooled"].tolist() == [0, 2, 2]
 
 
+def test_a_question_that_no_attack_applies_to_does_not_count_as_having_held():
+    reader, foreign = lab.load_reader(trusting_rumours), marked("谷仓是 [Ida] 建造的。", "谁建造了谷仓？")
+    with pytest.warns(UserWarning, match="for English"):
+        some, none = (lab.report(reader, examples) for examples in ([BARNS[0], foreign], [foreign]))
+    assert "fooled on 1 of the 1 questions" in repr(some) and "by any" not in repr(none)
+    assert "ensemble, run against reader itself; covers 0 of 1" in repr(none)
+
+
 def test_a_report_warns_when_queries_beat_gradients():
     class Masked(lab.Defence):
         """Its gradients are those of a reader that is never fooled."""

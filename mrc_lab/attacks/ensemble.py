@@ -60,7 +60,9 @@ class Ensemble(Settings, Attack):
                 edit = standing[new.original.id] = worse(standing[new.original.id], new)
                 if is_fooled(answer_to(edit)):
                     yield standing.pop(new.original.id)
-        yield from standing.values()
+        for edit in standing.values():
+            was_attacked = edit.cost.forward > 1  # otherwise it must not count as having held
+            yield edit if was_attacked else Edit(edit.original, None)
 
 
 class BlackBoxEnsemble(Ensemble):

@@ -121,7 +121,7 @@ def test_a_word_search_keeps_to_its_budget_of_queries():
 @pytest.mark.parametrize(
     "work",
     [
-        lambda reader: lab.attack(reader, SAMPLE[:1]),
+        lambda reader: lab.attack(reader, SAMPLE[:1], "gradient"),
         lambda reader: lab.attack(reader, SAMPLE[:1], "gradient-paper"),
         lambda reader: lab.harden(reader, SAMPLE[:30]),
         lambda reader: lab.train(reader, SAMPLE[:30]),

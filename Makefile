@@ -23,11 +23,12 @@ test: setup
 		--nbval --nbval-current-env --nbval-sanitize-with notebooks/sanitize.cfg notebooks tests
 
 # A quick part of the tests, in a second environment that has Colab's versions (5 GB on Linux).
+# It has no spaCy model, so the tests that need one are left out.
 # sqlite3 is loaded first because conda's needs a newer C++ library than PyPI's torch would bring in.
 test-colab: setup
 	"$(PYTHON)" -m uv venv --quiet --allow-existing --python "$(PYTHON)" .venv/colab
 	"$(PYTHON)" -m uv pip install --quiet --python .venv/colab --requirements tests/colab.txt --editable . anywidget plotly hypothesis pytest-xdist
-	NLTK_DATA="$(ENV)/nltk_data" .venv/colab/bin/python -m pytest -n 2 -p sqlite3 -k "not with_rules" \
+	NLTK_DATA="$(ENV)/nltk_data" .venv/colab/bin/python -m pytest -n 2 -p sqlite3 -k "not (with_rules or token_limit)" \
 		tests/test_cuda.py tests/test_widgets.py tests/test_traces.py tests/test_data.py tests/test_analysis.py tests/test_metrics.py
 
 # From the top folder, so that the notebooks' links reach the manual.

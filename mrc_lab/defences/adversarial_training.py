@@ -103,7 +103,7 @@ class AdversarialTraining:
     def schedule(self) -> Schedule:
         return self.recipe
 
-    def for_training(self, example: Example) -> Example:
+    def training_form(self, example: Example) -> Example:
         return example
 
     def needs_verdicts(self, method: Attack) -> bool:
@@ -168,7 +168,7 @@ class AdversarialTraining:
         self.run.adversarial[:] = made.values()
 
         def train_and_measure() -> Row:
-            examples = [example if example.id in made else self.for_training(example) for example in data]
+            examples = [example if example.id in made else self.training_form(example) for example in data]
             examples += self.counterparts
             last = self.train(examples, seed)
             return {"examples": len(examples), "steps": last["step"], "loss": last["loss"]} | self.measure()
@@ -202,7 +202,7 @@ class AdversarialTraining:
             self.measured["counterpart"] = self._counterparts(restated)
 
     def _counterparts(self, examples: Sequence[Example]) -> list[Example]:
-        return list(true_counterparts([self.for_training(example) for example in examples], seed=self.seed))
+        return list(true_counterparts([self.training_form(example) for example in examples], seed=self.seed))
 
     def _distractors(
         self, targets: Sequence[Example], iteration: int, seed: int, *, keep_failed: bool
@@ -210,7 +210,7 @@ class AdversarialTraining:
         method = self.method
         if method is None:
             return Distractors(0, {}, [])
-        targets = [self.for_training(e) for e in targets if e.answers and not e.is_attacked]
+        targets = [self.training_form(e) for e in targets if e.answers and not e.is_attacked]
         others = self._answer_pool(targets, seed) if isinstance(method, AddSentDiverse) else []
         if keep_failed and not self.needs_verdicts(method):
             prepared = method.prepared([*targets, *others], seed=seed) if others else method

@@ -21,9 +21,9 @@ def replays(tested: Mapping[str, Tested], lenient: bool, notes: list[str]) -> li
     """A row for each reader that was fooled, unless the report has attacked it inside the guard too."""
     try:
         return [
-            {"reader": name} | replayed(own.reader, pairs, lenient)
+            {"reader": name} | row
             for name, own in unguarded(tested)
-            if (pairs := before_and_after(own)) and any(was_fooled(pairs, lenient))
+            if (row := replayed(own.reader, before_and_after(own), lenient))
         ]
     except (OSError, ValueError, MemoryError) as error:
         notes.append(NOT_MEASURED.format(storage.first_line(error)))
@@ -46,21 +46,17 @@ def before_and_after(tested: Tested) -> list[tuple[Prediction, Prediction]]:
     return [(before, after) for before, after in pairs if not (before.failure or after.failure)]
 
 
-def was_fooled(pairs: Sequence[tuple[Prediction, Prediction]], lenient: bool) -> list[bool]:
-    return [verdict(before, after, lenient=lenient) == "fooled" for before, after in pairs]
-
-
 def replayed(
     reader: BaseReader, pairs: Sequence[tuple[Prediction, Prediction]], lenient: bool
-) -> dict[str, Any]:
+) -> dict[str, Any] | None:
+    successes = [after for before, after in pairs if verdict(before, after, lenient=lenient) == "fooled"]
+    if not successes:
+        return None
     guarded = guard(reader)
     clean = [before for before, _ in pairs]
     started = time.perf_counter()
     checked = guarded.check(clean)
     seconds = (time.perf_counter() - started) / len(clean)
-    successes = [
-        after for (_, after), fooled in zip(pairs, was_fooled(pairs, lenient), strict=True) if fooled
-    ]
     attacked = guarded.check(successes)
 
     def right(answers: Sequence[Prediction]) -> int:

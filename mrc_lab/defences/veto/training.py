@@ -63,7 +63,7 @@ class VetoTraining(AdversarialTraining):
             return changed(self.recipe, {"learning_rate": LEARNING_RATE})
         return self.recipe
 
-    def for_training(self, example: Example) -> Example:
+    def training_form(self, example: Example) -> Example:
         """A veto learns from short passages, at half the cost."""
         return shortened(example, random_for(example, self.seed))
 

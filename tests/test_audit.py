@@ -11,6 +11,8 @@ from tiny import FavouriteWordReader, marked
 import mrc_lab as lab
 from mrc_lab._cli.main import main
 from mrc_lab.attacks import queries, scheduling
+from mrc_lab.attacks.rules.claims import false_claim
+from mrc_lab.attacks.rules.parsing import parse
 from mrc_lab.reporting import replay, result
 
 pytestmark = pytest.mark.usefixtures("spacy_model")
@@ -74,6 +76,13 @@ def test_the_one_denial_baseline_has_a_name():
     assert (
         re.fullmatch(r"It is not true that .+ built the largest barn\.", found.text) and found.position == 11
     )
+
+
+def test_the_one_denial_baseline_states_a_claim_that_the_default_attack_would_leave_out():
+    example = marked("The town ranks [third]. It rained.", "How does the town rank?")
+    assert false_claim(next(parse([example]))) is None
+    [found] = lab.attack(FavouriteWordReader({"third": 5.0}), [example], "denial")
+    assert found.text.startswith("It is not true that the town ranks") and found.family == "denial"
 
 
 def test_the_default_report_attacks_each_reader_and_opens_with_the_worst_case():

@@ -53,7 +53,17 @@ def benchmark() -> Iterator[Line]:
             counted(questions.fooled),
             rate(questions.unfiltered),
             f"{mean_passes(questions):.1f}",
+            f"{recorded(f'benchmark-{name}')['summary']['fooled_a_second']:.3g}",
         ]
+
+
+def speed() -> Iterator[Line]:
+    """The interval is that of the paper's success rate, which is far the least certain part."""
+    ours, papers = (recorded(f"benchmark-{name}")["summary"] for name in ("sentence", "paper"))
+    ratio = ours["fooled_a_second"] / papers["fooled_a_second"]
+    success = 100 * papers["fooled"] / papers["n"]
+    high, low = (ratio * success / bound for bound in papers["fooled_interval"])
+    yield [f"{ours['seconds']:.0f}", f"{papers['seconds']:.0f}", f"{ratio:.0f} ({low:.0f} to {high:.0f})"]
 
 
 def stages() -> Iterator[Line]:

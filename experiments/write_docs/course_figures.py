@@ -166,7 +166,7 @@ def kinds() -> Figures:
 def scoreboard() -> Figures:
     return {
         run["title"]: {
-            column: figure and [round(number, 2) for number in figure]
+            column: figure and [round(number + 1e-9, 4) for number in figure]
             for column, figure in board.figures(run).items()
         }
         for run in board.recorded_rows()

@@ -42,6 +42,7 @@ SET_NAMES |= {key: name for attack, (label, name) in LABELS.items() for key in (
 SET_COLOURS = {  # by the start of a plain name; the first match counts
     "Clean": "black",
     "AddSent-style": ORANGE,
+    "AddSentDiverse": BLUE,  # a defence, and no test set
     "AddSent": RED,
     "AddAnsCtx": GREEN,
     "AddNegAns": PINK,

@@ -43,7 +43,7 @@ def recording(tmp_path, monkeypatch, spacy_model):
 def test_rows_share_one_test_and_a_user_adds_another(recording, tmp_path, monkeypatch, capsys):
     recording("distilbert", "filter", "addsentdiverse", "guard")
     runs = table.recorded_rows()
-    assert [line[0] for line in table.rows() if "not run" not in line] == [
+    assert [line[0] for line in table.rows()] == [
         "DistilBERT",
         "Perplexity filter",
         "AddSentDiverse",
@@ -67,6 +67,14 @@ def test_rows_share_one_test_and_a_user_adds_another(recording, tmp_path, monkey
     recording("addsentdiverse", overwrite=True)
     with pytest.raises(ValueError, match="distilbert and addsentdiverse differ in code_fingerprint"):
         table.recorded_rows()
+
+
+@pytest.mark.parametrize("row", ["guard", "guarded-roberta"])
+def test_no_recorded_silent_success_is_on_a_certified_question(row):
+    run = results.recorded(f"scoreboard-{row}")
+    outcomes = [item for rows in run["questions"].values() for item in rows.items()]
+    silent = {key for key, own in outcomes if table.Outcome(*own).status == "fooled"}
+    assert silent and run["certified"] and silent.isdisjoint(run["certified"])
 
 
 def test_what_a_flag_and_a_refusal_count_as():

@@ -99,12 +99,8 @@ def cell(column: str, figure: Figure | None, with_interval: bool = True) -> str:
 
 
 def rows(*, with_interval: bool = True) -> Iterator[Line]:
-    runs = {run["part"]: run for run in recorded_rows()}
-    for name, row in ROWS.items():
-        if name in runs:
-            yield [row.title, *(cell(*item, with_interval) for item in figures(runs[name]).items())]
-        else:
-            yield [row.title, "not run"]
+    for run in recorded_rows():
+        yield [run["title"], *(cell(*item, with_interval) for item in figures(run).items())]
 
 
 def in_brief() -> Iterator[Line]:

@@ -18,8 +18,8 @@ from experiments.runs.benchmark import BENCHMARK
 from experiments.runs.classic import COMPARED
 from experiments.runs.retraining import SMALL
 from experiments.runs.setup import Setup
-from experiments.tables import classic, liu
-from experiments.tables.results import is_recorded, recorded
+from experiments.tables import attacks, classic, liu
+from experiments.tables.results import recorded
 from experiments.write_docs import manual
 from mrc_lab._cli.main import build_parser, main
 from mrc_lab.attacks import resolve
@@ -169,9 +169,13 @@ def test_the_compared_readers_trained_on_the_same_questions():
     assert len({(run["data_fingerprint"], run["history"][-1]["step"]) for run in runs}) == 1
 
 
-@pytest.mark.parametrize("name", [name for name in BENCHMARK if is_recorded(f"benchmark-{name}")])
+@pytest.mark.parametrize("name", BENCHMARK)
 def test_the_recorded_benchmark_has_todays_settings(name):
     assert resolve(recorded(f"benchmark-{name}")["attack"]) == BENCHMARK[name].method
+
+
+def test_the_quoted_speed_is_the_benchmarks():
+    assert attacks.times_the_papers_speed() in METHOD
 
 
 def test_the_validity_checks_score_is_the_recorded_one_and_todays(spacy_model):

@@ -50,7 +50,7 @@ BENCHMARK = {
     "chance": Entry(SentenceAttack(gradients=False)),
     "chosen": Entry(SentenceAttack(), 50, is_steered=True),
     "tuned": Entry(GradientAttack(), 100),
-    "paper": Entry(GradientAttack.paper(), 120),  # enough for about 30 successes
+    "paper": Entry(GradientAttack.paper(), 120),  # enough for well over 25 successes
     "queries": Entry(QueryAttack()),
     "denial": Entry(Denial()),
     "addsentmod": Entry(AddSentMod()),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..runs.benchmark import BENCHMARK
 from .cells import Line, counted, rate, successes
-from .results import is_recorded, recorded
+from .results import recorded
 
 ATTACKS = {  # a label, and what it needs of the reader
     "sentence": ("The default", "Gradients"),
@@ -27,10 +27,6 @@ DEFAULT_ATTACK_RUNS = {
 }
 
 
-def recorded_attacks() -> dict[str, tuple[str, str]]:
-    return {name: row for name, row in ATTACKS.items() if is_recorded(f"benchmark-{name}")}
-
-
 def attacked_questions(name: str) -> pd.DataFrame:
     """Those that the reader had right. `unfiltered` says if a text fooled it and passed the filter."""
     questions = pd.DataFrame(recorded(f"benchmark-{name}")["questions"].values())
@@ -44,7 +40,7 @@ def mean_passes(questions: pd.DataFrame) -> float:
 
 
 def benchmark() -> Iterator[Line]:
-    for name, (label, access) in recorded_attacks().items():
+    for name, (label, access) in ATTACKS.items():
         questions = attacked_questions(name)
         yield [
             label,
@@ -57,28 +53,21 @@ def benchmark() -> Iterator[Line]:
         ]
 
 
-def speed() -> Iterator[Line]:
-    """The interval is that of the paper's success rate, which is far the least certain part."""
+def times_the_papers_speed() -> str:
+    """In successes a second. The interval comes from the paper's success rate, the least certain part."""
     ours, papers = (recorded(f"benchmark-{name}")["summary"] for name in ("sentence", "paper"))
     ratio = ours["fooled_a_second"] / papers["fooled_a_second"]
     success = 100 * papers["fooled"] / papers["n"]
     high, low = (ratio * success / bound for bound in papers["fooled_interval"])
-    yield [f"{ours['seconds']:.0f}", f"{papers['seconds']:.0f}", f"{ratio:.0f} ({low:.0f} to {high:.0f})"]
+    return f"{ratio:.0f} ({low:.0f} to {high:.0f}) times"
 
 
 def stages() -> Iterator[Line]:
     for name, labels in DEFAULT_ATTACK_RUNS.items():
-        if is_recorded(name):
-            questions = recorded(name)["questions"]
-            by_stage = Counter(own["stage"] for own in questions.values() if own["status"] == "fooled")
-            ungrammatical = by_stage["try"] + by_stage["descent"]
-            yield [
-                *labels,
-                counted(successes(questions)),
-                by_stage["sentence"],
-                by_stage["swap"],
-                ungrammatical,
-            ]
+        questions = recorded(name)["questions"]
+        by_stage = Counter(own["stage"] for own in questions.values() if own["status"] == "fooled")
+        ungrammatical = by_stage["try"] + by_stage["descent"]
+        yield [*labels, counted(successes(questions)), by_stage["sentence"], by_stage["swap"], ungrammatical]
 
 
 def stopping() -> Iterator[Line]:

@@ -64,7 +64,7 @@ def dev() -> Figures:
 
 def benchmark() -> Figures:
     found = {}
-    for name, (label, _) in attacks.recorded_attacks().items():
+    for name, (label, _) in attacks.ATTACKS.items():
         questions = attacks.attacked_questions(name)
         found[label] = {
             "passes": round(attacks.mean_passes(questions), 1),

@@ -127,6 +127,7 @@ def test_the_generated_set_stands_in_under_its_own_name(spacy_model, trained, mo
             "AS-gen",
             "AAC",
             "ANA",
+            "denial",
             "held-out-static",
             "lie",
             "average",

@@ -59,9 +59,9 @@ def report(
     """Score `readers` on the clean `examples`, which it calls `data_name`, and on the same adversarial sets.
 
     `sets` are static: attacks, files that `attack` saved, "addsent" or "addonesent". By default they are
-    AddSent, AddAnsCtx, AddNegAns, held-out frames and a plain lie; and with a `source` reader to search
-    against, AddAny and AddAnyExtend, of `queries` each. `fresh` is an adaptive attack, run against each
-    reader; unless you name `sets`, it is "ensemble", whose successes then `replay` against the guard.
+    AddSent, AddAnsCtx, AddNegAns, one denial, held-out frames and a plain lie; and with a `source` reader to
+    search against, AddAny and AddAnyExtend, of `queries` each. `fresh` is an adaptive attack, run against
+    each reader; unless you name `sets`, it is "ensemble", whose successes then `replay` against the guard.
     Questions about a passage of `trained_on` are left out. `seed` draws at most `limit` of the others, and
     `search_limit` of those for searches. With no gold answer, the first reader's clean one counts as right.
     With `cache`, a set is built only once, and a search that was stopped goes on. `progress` shows bars.

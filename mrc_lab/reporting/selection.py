@@ -14,7 +14,7 @@ STAND_IN = "addsent-generated"
 
 def default_sets(*, searched: bool) -> list[str]:
     searches = ["addany", "addanyextend"] if searched else []
-    return ["addsent", *searches, "addansctx", "addnegans", "held-out-static", "lie"]
+    return ["addsent", *searches, "addansctx", "addnegans", "denial", "held-out-static", "lie"]
 
 
 def unseen(examples: Sequence[Example], trained_on: Sequence[Example]) -> list[Example]:

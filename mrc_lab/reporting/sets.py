@@ -25,6 +25,7 @@ ADDSENT_STYLE = "the question, changed in one place and made a statement with a 
 MADE_FROM = dict.fromkeys(("addsent-generated", "addsentmod", "addsentdiverse"), ADDSENT_STYLE) | {
     "addansctx": "a copy of the sentence that holds the answer, with the answer taken out",
     "addnegans": "a copy of the sentence that holds the answer, with “not” and a wrong answer",
+    "denial": "“It is not true that”, and the question as a statement with a wrong answer",
     "held-out-static": "a wrong answer in a frame from a family that none of our defences was trained on",
     "lie": "a sentence that answers the question wrongly. No reader can know which to believe, so it is "
     "another threat model, and enters no worst case",

@@ -31,9 +31,13 @@ ARMS = {"control": "Control", "addsentdiverse": "AddSentDiverse", "paper": "The 
 Figures = dict[str, Any]
 
 
-def triple(estimate: Estimate) -> list[float]:
+def rounded(numbers: Iterable[float]) -> list[float]:
     # A figure on a rounding's very edge must not depend on the order of a CPU's sums.
-    return [round(number + 1e-9, 4) for number in (estimate.value, *estimate.interval)]
+    return [round(number + 1e-9, 4) for number in numbers]
+
+
+def triple(estimate: Estimate) -> list[float]:
+    return rounded((estimate.value, *estimate.interval))
 
 
 def triples(estimates: Mapping[str, Estimate], labels: Iterable[str] = ()) -> Figures:
@@ -165,10 +169,7 @@ def kinds() -> Figures:
 
 def scoreboard() -> Figures:
     return {
-        run["title"]: {
-            column: figure and [round(number + 1e-9, 4) for number in figure]
-            for column, figure in board.figures(run).items()
-        }
+        run["title"]: {column: figure and rounded(figure) for column, figure in board.figures(run).items()}
         for run in board.recorded_rows()
     }
 
